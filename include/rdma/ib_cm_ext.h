@@ -32,6 +32,9 @@ enum ib_cm_id_flags {
  */
 void ib_cm_set_flags(struct ib_cm_id *cm_id, unsigned int flags);
 
+/* Whose requests these are, so that each user is paced alone.  Before the first; else root's. */
+void ib_cm_set_user(struct ib_cm_id *cm_id, kuid_t user);
+
 /*
  * Give up on the next REQ or SIDR REQ after @ms, MRA or not.  0 means the
  * deadline that follows from the request's parameters.  Any context.

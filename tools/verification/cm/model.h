@@ -79,7 +79,7 @@ struct move {
 	u8 side;
 	u8 index;	/* of the slot, or in the inbox */
 	u8 input;
-	bool late;	/* may_retry is false and drep_overdue is true */
+	bool late;	/* may_retry is false, drep_overdue is true, a request is a query */
 };
 
 /* The table under test, and the cells that have been looked up. */

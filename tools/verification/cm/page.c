@@ -28,7 +28,9 @@ static const char introduction[] =
 	"  active:   IDLE  REQ_SENT  REP_RCVD  ESTABLISHED  DREQ_SENT  TIMEWAIT  IDLE\n"
 	"  passive:  IDLE  REQ_RCVD  REP_SENT  ESTABLISHED  DREQ_RCVD  TIMEWAIT  IDLE\n\n"
 	"ANSWERED keeps a REJ or SIDR REP in case it was lost. An ORPHAN state belongs to\n"
-	"an id that its consumer has destroyed. A consumer sees both as IDLE.\n";
+	"an id that its consumer has destroyed. A consumer sees both as IDLE.\n\n"
+	"REQ_AGAIN is a query or a copy, but a copy of an answered request is a new request.\n"
+	"An early RETRY of a request sends a query. See :doc:`../recovery`.\n";
 
 static const char actions_note[] =
 	"\"Must send\" means that a failed send cancels the move. An id keeps the last\n"

@@ -190,6 +190,13 @@ static void receive(const struct place *at, struct cm_msg msg, bool late)
 		id = holder(at->host, CM_KEY_ID, msg.local_id);
 	else if (msg.remote_id)
 		id = find(at->host, msg.remote_id, 0, 0);
+	/* Only a query gets a remembered answer, and a query is never a request. */
+	if (request && id && !late && cm_traits[id->state].timer == CM_TIMER_REMEMBER) {
+		id->keys = 0;
+		id = NULL;
+	}
+	if (request && !id && late)
+		return;
 	if (request && !id) {
 		receive_request(at, &msg);
 		return;
@@ -280,6 +287,7 @@ int list_moves(const struct scenario *scenario, const struct world *world, struc
 
 		for (int i = 0; i < MAX_IN_FLIGHT && host->inbox[i].all; i++) {
 			bool timed = host->inbox[i].kind == CM_DREQ ||
+				     cm_is_request(host->inbox[i].kind) ||
 				     host->inbox[i].code * 2 == CM_REJ_STALE;
 
 			for (int late = 0; late <= timed; late++) {

@@ -39,7 +39,8 @@ struct cm_attempt {
 /* Consumes @attempt's address vectors. */
 static int cm_start(struct cm_id *id, struct cm_attempt *attempt, struct cm_step *step)
 {
-	struct cm_peer *peer = cm_peer_get(&attempt->av);
+	struct cm_peer *peer = cm_peer_get(&attempt->av, be64_to_cpu(attempt->service_id),
+					   id->user, GFP_KERNEL);
 	unsigned long flags;
 	int err = -ENOMEM;
 

@@ -6,7 +6,7 @@
  */
 #include "rx.h"
 
-/* Over before a stock peer's next copy, which then starts afresh. */
+/* After this a request has one more offer, in case it absorbed the peer's next copy. */
 #define CM_HOLD_TIME		(4 * HZ)
 #define CM_MAX_HOLD_PAUSE	(HZ / 4)
 

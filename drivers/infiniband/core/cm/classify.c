@@ -9,8 +9,10 @@ static enum cm_input classify_rej(const struct cm_view *view, const struct cm_ms
 {
 	bool stale = rej->code == CM_REJ_STALE;
 
-	/* With no REP yet, the peer's number is unknown and any will do. */
 	if (cm_awaits_rep(view->state)) {
+		/* It takes back a REP that was lost.  Like stock, ask again. */
+		if (rej->subject != CM_ABOUT_REQ && rej->local_id)
+			return CM_IN_FOREIGN;
 		if (stale && view->may_retry)
 			return CM_IN_REJ_STALE_EARLY;
 	} else if (rej->subject == CM_ABOUT_REQ && rej->code != CM_REJ_TIMEOUT) {

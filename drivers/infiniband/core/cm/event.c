@@ -120,8 +120,6 @@ static void cm_hand_over(struct cm_id *listener, struct cm_rx *rx)
 	/* An idle one was withdrawn while it waited, and nobody need hear of it. */
 	if (!listener || state == IB_CM_IDLE || state == IB_CM_TIMEWAIT) {
 		cm_id_destroy(child, 0);
-	} else if (cm_backlog_expired(rx)) {
-		cm_id_destroy(child, -ENOMEM);
 	} else {
 		child->pub.cm_handler = listener->pub.cm_handler;
 		child->pub.context = listener->pub.context;
@@ -130,7 +128,7 @@ static void cm_hand_over(struct cm_id *listener, struct cm_rx *rx)
 	}
 
 	/* The consumer has seen that id destroyed, so the request needs another. */
-	if (rx->no_room && cm_backlog_admits(listener, rx))
+	if (rx->no_room && !cm_backlog_expired(rx) && cm_backlog_admits(listener, rx))
 		cm_request_admit(listener, rx);
 	else if (listener && rx->was_held)
 		cm_backlog_advance(listener);

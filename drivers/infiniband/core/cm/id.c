@@ -124,7 +124,7 @@ static void cm_orphan_end(struct cm_id *id)
 
 	if (id->state == CM_ORPHAN_DREQ_SENT) {
 		step.reason = RDMA_REASON_IB_CLOSE_CUT_SHORT;
-		if (!id->wait.copies)
+		if (!id->wait.sends)
 			cm_step(id, &(struct cm_step){ CM_IN_RETRY });
 	}
 	cm_step(id, &step);
@@ -160,7 +160,7 @@ static bool cm_id_leaves_quietly(const struct cm_id *id, int error)
 		/* The consumer has no room just now, and the peer will ask again. */
 		return error == -ENOMEM;
 	case CM_REQ_SENT:
-		return !id->wait.copies;
+		return !id->wait.sends;
 	case CM_ESTABLISHED:
 		/* The QP is shared, and outlives the id. */
 		return id->qp.type == IB_QPT_XRC_TGT;
@@ -185,8 +185,13 @@ void cm_id_destroy(struct cm_id *id, int error)
 		if (error)
 			step.reason = RDMA_REASON_BACKLOG_FULL;
 	}
-	if (!cm_step(id, &step) && cm_traits[id->state].orphan && !cm_orphan_adopt(id))
-		cm_orphan_end(id);
+	if (!cm_step(id, &step) && cm_traits[id->state].orphan) {
+		/* A deleted GID keeps its index for as long as anything holds it. */
+		cm_av_loosen(&id->av);
+		cm_av_release(&id->alt_av);
+		if (!cm_orphan_adopt(id))
+			cm_orphan_end(id);
+	}
 	cm_id_unlock(id, flags);
 	cm_id_put(id);
 }
@@ -238,6 +243,12 @@ void ib_cm_set_flags(struct ib_cm_id *cm_id, unsigned int flags)
 	WRITE_ONCE(id->flags, flags);
 }
 EXPORT_SYMBOL_GPL(ib_cm_set_flags);
+
+void ib_cm_set_user(struct ib_cm_id *cm_id, kuid_t user)
+{
+	to_cm_id(cm_id)->user = user;
+}
+EXPORT_SYMBOL_GPL(ib_cm_set_user);
 
 void ib_cm_set_connect_timeout(struct ib_cm_id *cm_id, u32 ms)
 {

@@ -56,14 +56,34 @@ enum cm_notice {
 struct cm_wait {
 	unsigned long began;
 	unsigned long ends;	/* the deadline; afterwards, when it did end */
+	u32 sends;		/* of any kind; 0 while the pacer holds it back */
+	u16 hindrance;		/* why the latest could not leave, or NONE */
+	bool fixed;		/* stock's timers alone */
+	bool bounded;		/* by the consumer, so an MRA adds no time */
+
+	/* Stock's schedule. */
+	unsigned long stock_due;	/* when stock would next try */
+	unsigned long try_due;	/* the same, or later after an early copy */
+	u32 try_ms;
+	u8 tries;
+	bool acknowledged;	/* by any MRA */
+	bool extended;		/* by one that stock would have had */
+
+	/* The early repeats between its tries. */
+	bool early;		/* the latest send was one */
+	bool ahead;		/* the latest copy of the request was one */
+	bool refused;		/* the latest copy met a stale connection */
+	bool was_refused;
+	unsigned long first_refused;
 	u64 sent_ns;		/* the first copy */
 	u32 serial;
 	u32 first_ms;
 	u32 backoff_ms;
-	u8 copies;		/* 0 while the pacer holds it back */
-	bool fixed;		/* stock's timers */
-	bool bounded;		/* by the consumer, so an MRA adds no time */
-	u16 hindrance;		/* why the latest copy could not leave, or NONE */
+
+	/* For query.c. */
+	u8 attempt;		/* requests that this id has made */
+	u8 round;
+	u8 denials;
 
 	/* Under the peer's lock. */
 	struct list_head turn;
@@ -122,6 +142,7 @@ struct cm_id {
 
 	u32 try_ms;		/* stock's wait for each copy */
 	u32 max_copies;
+	kuid_t user;
 	u32 connect_timeout_ms;
 	u32 keepalive_ms;
 	struct delayed_work timer;	/* holds a reference while it is set */
@@ -143,6 +164,7 @@ struct cm_step {
 	struct cm_rx *rx;	/* the message that arrived */
 	enum rdma_reason reason;	/* if better than the cell's */
 	int code;
+	bool early;		/* a RETRY that stock would not make */
 };
 
 static inline struct cm_id *to_cm_id(struct ib_cm_id *pub)
@@ -205,14 +227,34 @@ int cm_act(struct cm_id *id, const struct cm_cell *cell, struct cm_step *step);
 void cm_send_probe(struct cm_id *id);
 void cm_send_failed(u32 local_id, enum cm_kind kind, enum ib_wc_status status);
 
+/* query.c */
+bool cm_is_query(const struct cm_msg *msg);
+bool cm_query_is_about(const struct cm_id *id, const struct cm_msg *query);
+u64 cm_request_tid(const struct cm_id *id);
+void cm_query_make(struct cm_id *id, struct cm_mad *mad);
+void cm_query_restart(struct cm_id *id);
+bool cm_query_take_answer(struct cm_id *id, const struct cm_msg *msg);
+
 /* timer.c */
+unsigned long cm_now(const struct cm_id *id);
+unsigned long cm_after_ms(const struct cm_id *id, u64 ms);
+void cm_timer_set(struct cm_id *id, unsigned long due);
 void cm_timer_init(struct cm_id *id);
 void cm_timer_follow(struct cm_id *id, enum cm_state from, const struct cm_step *step);
 void cm_timer_keepalive(struct cm_id *id);
-void cm_wait_begin(struct cm_id *id, enum cm_kind kind);
-void cm_wait_sent(struct cm_id *id);
-void cm_wait_progress(struct cm_id *id, struct rdma_progress *progress);
 bool cm_drep_overdue(struct cm_id *id);
+
+/* wait.c */
+void cm_wait_begin(struct cm_id *id, enum cm_kind kind);
+void cm_wait_sent(struct cm_id *id, bool request);
+void cm_wait_schedule(struct cm_id *id);
+void cm_wait_expire(struct cm_id *id);
+void cm_wait_extend(struct cm_id *id, u32 service_timeout);
+bool cm_wait_outlasts_stale(struct cm_id *id);
+void cm_wait_refused(struct cm_id *id);
+bool cm_wait_outlasts_absence(struct cm_id *id);
+void cm_wait_end(struct cm_id *id, bool answered);
+void cm_wait_progress(struct cm_id *id, struct rdma_progress *progress);
 
 /* event.c */
 void cm_events_init(struct cm_id *id);

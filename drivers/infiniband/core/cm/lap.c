@@ -50,13 +50,22 @@ void cm_rx_lap(struct cm_id *id, struct cm_rx *rx)
 /* CM messages follow the QP to its alternate path. */
 int cm_lap_migrate(struct cm_id *id)
 {
+	struct cm_peer *peer;
 	int err;
 
 	guard(spinlock_irqsave)(&id->lock);
 	err = cm_step_lap(id, CM_LAP_IN_MIGRATED, &(struct cm_step){});
-	if (!err && id->alt_av.port) {
-		rdma_replace_ah_attr(&id->av.ah, &id->alt_av.ah);
-		id->av = id->alt_av;
+	if (err || !id->alt_av.port)
+		return err;
+	rdma_replace_ah_attr(&id->av.ah, &id->alt_av.ah);
+	id->av = id->alt_av;
+
+	/* Keepalive is to judge the new path, and not by the old one's silence. */
+	peer = cm_peer_get(&id->av, id->peer->key.service_id, id->user, GFP_ATOMIC);
+	if (peer) {
+		swap(id->peer, peer);
+		cm_peer_put(peer);
 	}
-	return err;
+	cm_peer_heard(id->peer);
+	return 0;
 }

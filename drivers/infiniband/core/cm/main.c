@@ -6,6 +6,7 @@
 
 struct workqueue_struct *cm_wq;
 struct workqueue_struct *cm_timer_wq;
+struct workqueue_struct *cm_resolve_wq;
 u8 cm_fixed_timers;
 
 static struct ctl_table_header *cm_sysctl_header;
@@ -40,6 +41,10 @@ static int __init cm_init(void)
 	cm_timer_wq = alloc_workqueue("ib_cm_timer", WQ_MEM_RECLAIM, 0);
 	if (!cm_timer_wq)
 		goto no_timer_queue;
+	/* Its own, so that waits for ARP cannot take the callbacks' workers. */
+	cm_resolve_wq = alloc_workqueue("ib_cm_resolve", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
+	if (!cm_resolve_wq)
+		goto no_resolve_queue;
 	cm_sysctl_header = register_net_sysctl(&init_net, "net/rdma_cm", cm_sysctls);
 	if (IS_ENABLED(CONFIG_SYSCTL) && !cm_sysctl_header)
 		goto no_sysctl;
@@ -49,6 +54,8 @@ static int __init cm_init(void)
 
 	unregister_net_sysctl_table(cm_sysctl_header);
 no_sysctl:
+	destroy_workqueue(cm_resolve_wq);
+no_resolve_queue:
 	destroy_workqueue(cm_timer_wq);
 no_timer_queue:
 	destroy_workqueue(cm_wq);
@@ -63,6 +70,7 @@ static void __exit cm_exit(void)
 {
 	ib_unregister_client(&cm_client);
 	unregister_net_sysctl_table(cm_sysctl_header);
+	destroy_workqueue(cm_resolve_wq);
 	destroy_workqueue(cm_timer_wq);
 	destroy_workqueue(cm_wq);
 	cm_index_exit();

@@ -14,6 +14,23 @@ void cm_av_release(struct cm_av *av)
 	rdma_destroy_ah_attr(&av->ah);
 }
 
+/* Let go of a RoCE GID.  cm_port_post_afresh() can still send from its address. */
+void cm_av_loosen(struct cm_av *av)
+{
+	if (av->ah.type == RDMA_AH_ATTR_TYPE_ROCE)
+		cm_av_release(av);
+}
+
+static void cm_av_set_port(struct cm_av *av, struct cm_port *port)
+{
+	const struct ib_gid_attr *attr = av->ah.grh.sgid_attr;
+
+	av->port = port;
+	if (attr)
+		av->source = (struct cm_source){ attr->gid, attr->gid_type,
+						 rcu_access_pointer(attr->ndev) };
+}
+
 static struct cm_port *cm_port_for_path(struct cm_device *dev, struct sa_path_rec *path,
 					const struct ib_gid_attr *sgid_attr)
 {
@@ -50,14 +67,14 @@ int cm_av_from_path(struct cm_av *av, struct cm_device *dev, struct sa_path_rec 
 	err = ib_init_ah_attr_from_path(dev->ib, port->num, path, &av->ah, sgid_attr);
 	if (err)
 		return err;
-	av->port = port;
+	cm_av_set_port(av, port);
 	av->ack_timeout = min(path->packet_life_time + 1, 31);
 	return 0;
 }
 
 static void cm_av_set_back(struct cm_rx *rx)
 {
-	rx->back.port = rx->port;
+	cm_av_set_port(&rx->back, rx->port);
 	rx->back.pkey_index = rx->mad->wc->pkey_index;
 }
 

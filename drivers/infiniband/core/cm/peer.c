@@ -2,7 +2,7 @@
 /*
  * The cache of peers, and the pacing of requests to each.  A request takes a
  * credit to leave and returns it when its wait ends, so requests go out as fast
- * as the peer answers them.
+ * as the peer answers them.  None waits longer than CM_MAX_PACED_MS.
  */
 #include "id.h"
 
@@ -80,7 +80,7 @@ void cm_pacer_run(struct cm_peer *peer)
 
 	while ((id = cm_pacer_next(peer))) {
 		scoped_guard(spinlock_irqsave, &id->lock)
-			if (cm_traits[id->state].timer == CM_TIMER_RETRY && !id->wait.copies)
+			if (cm_traits[id->state].timer == CM_TIMER_RETRY && !id->wait.sends)
 				cm_step(id, &(struct cm_step){ CM_IN_RETRY });
 		cm_id_put(id);
 	}
@@ -167,19 +167,44 @@ void cm_peer_heard(struct cm_peer *peer)
 	peer->probes = 0;
 }
 
-static struct cm_peer *cm_peer_alloc(const union ib_gid *gid, u32 lid)
+void cm_peer_earn_repeats(struct cm_peer *peer, unsigned long count)
 {
-	struct cm_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL);
+	lockdep_assert_held(&peer->lock);
+
+	peer->repeats += min_t(unsigned long, count, CM_MAX_REPEATS - peer->repeats);
+}
+
+/* True if an early repeat may leave.  Under an id's lock. */
+bool cm_peer_spend_repeat(struct cm_peer *peer)
+{
+	unsigned long each = msecs_to_jiffies(CM_REPEAT_EARNED_MS), earned;
+
+	guard(spinlock)(&peer->lock);
+	earned = (jiffies - peer->earned_at) / each;
+	if (earned) {
+		peer->earned_at = jiffies;
+		cm_peer_earn_repeats(peer, earned);
+	}
+	if (!peer->repeats)
+		return false;
+	peer->repeats--;
+	return true;
+}
+
+static struct cm_peer *cm_peer_alloc(const struct cm_peer_key *key, gfp_t gfp)
+{
+	struct cm_peer *peer = kzalloc(sizeof(*peer), gfp);
 	int lane;
 
 	if (!peer)
 		return NULL;
 	kref_init(&peer->ref);
-	peer->gid = *gid;
-	peer->lid = lid;
+	memcpy(&peer->key, key, sizeof(*key));
 	spin_lock_init(&peer->lock);
 	INIT_DELAYED_WORK(&peer->tick, cm_pacer_tick);
 	peer->heard_at = jiffies;
+	peer->earned_at = jiffies;
+	peer->repeats = CM_MAX_REPEATS;
 	for (lane = 0; lane < CM_NR_LANES; lane++) {
 		INIT_LIST_HEAD(&peer->lanes[lane].queue);
 		peer->lanes[lane].credits = CM_WINDOW;
@@ -187,15 +212,14 @@ static struct cm_peer *cm_peer_alloc(const union ib_gid *gid, u32 lid)
 	return peer;
 }
 
-static struct cm_peer *cm_peer_find(struct cm_device *dev, const union ib_gid *gid,
-				    u32 lid, u32 hash)
+static struct cm_peer *cm_peer_find(struct cm_device *dev, const struct cm_peer_key *key, u32 hash)
 {
 	struct cm_peer *peer;
 
 	lockdep_assert_held(&dev->lock);
 
 	hash_for_each_possible(dev->peers, peer, hash_node, hash) {
-		if (peer->lid == lid && !memcmp(&peer->gid, gid, sizeof(*gid))) {
+		if (!memcmp(&peer->key, key, sizeof(*key))) {
 			list_move(&peer->lru_node, &dev->peer_lru);
 			kref_get(&peer->ref);
 			return peer;
@@ -204,25 +228,45 @@ static struct cm_peer *cm_peer_find(struct cm_device *dev, const union ib_gid *g
 	return NULL;
 }
 
-/* The peer that @av leads to, or NULL if memory is short.  May sleep. */
-struct cm_peer *cm_peer_get(struct cm_av *av)
+/* The GID's index tells its type and VLAN, and an address from the same one added again. */
+static void cm_peer_key_init(struct cm_peer_key *key, struct cm_av *av, u64 service_id, kuid_t user)
 {
-	const union ib_gid *gid = &rdma_ah_read_grh(&av->ah)->dgid;
-	struct cm_device *dev = av->port->dev;
-	u32 lid = rdma_ah_get_dlid(&av->ah);
-	u32 hash = jhash(gid, sizeof(*gid), lid ^ dev->hash_seed);
-	struct cm_peer *peer, *fresh;
+	const struct ib_global_route *grh = rdma_ah_read_grh(&av->ah);
 
-	scoped_guard(spinlock_irq, &dev->lock)
-		peer = cm_peer_find(dev, gid, lid, hash);
+	memset(key, 0, sizeof(*key));
+	key->sgid = av->source.gid;
+	key->dgid = grh->dgid;
+	key->service_id = service_id;
+	key->user = user;
+	key->port = av->port->num;
+	key->dlid = rdma_ah_get_dlid(&av->ah);
+	key->pkey_index = av->pkey_index;
+	key->sgid_index = grh->sgid_index;
+	key->path_bits = rdma_ah_get_path_bits(&av->ah);
+	key->sl = rdma_ah_get_sl(&av->ah);
+	key->traffic_class = grh->traffic_class;
+}
+
+/* NULL if memory is short. */
+struct cm_peer *cm_peer_get(struct cm_av *av, u64 service_id, kuid_t user, gfp_t gfp)
+{
+	struct cm_device *dev = av->port->dev;
+	struct cm_peer *peer, *fresh;
+	struct cm_peer_key key;
+	u32 hash;
+
+	cm_peer_key_init(&key, av, service_id, user);
+	hash = jhash2((u32 *)&key, sizeof(key) / sizeof(u32), dev->hash_seed);
+	scoped_guard(spinlock_irqsave, &dev->lock)
+		peer = cm_peer_find(dev, &key, hash);
 	if (peer)
 		return peer;
-	fresh = cm_peer_alloc(gid, lid);
+	fresh = cm_peer_alloc(&key, gfp);
 	if (!fresh)
 		return NULL;
 
-	guard(spinlock_irq)(&dev->lock);
-	peer = cm_peer_find(dev, gid, lid, hash);
+	guard(spinlock_irqsave)(&dev->lock);
+	peer = cm_peer_find(dev, &key, hash);
 	if (peer) {
 		kfree(fresh);
 		return peer;

@@ -5,7 +5,7 @@
  */
 #include "rx.h"
 
-#include <linux/wait_bit.h>
+#include <linux/inetdevice.h>
 #include <rdma/ib_cache.h>
 
 #define CM_CLASS_VERSION 2
@@ -43,23 +43,43 @@ struct cm_port *cm_device_port(struct cm_device *dev, u32 num)
 	return num < dev->nr_ports && dev->ports[num].dev ? &dev->ports[num] : NULL;
 }
 
+/* A GID is deleted some time after its address.  Only IPv4's routing notices. */
+static bool cm_has_address(struct net_device *ndev, const union ib_gid *gid)
+{
+	const struct in6_addr *address = (const struct in6_addr *)gid;
+	struct in_device *in_dev = __in_dev_get_rcu(ndev);
+	const struct in_ifaddr *ifa;
+
+	if (!ipv6_addr_v4mapped(address))
+		return true;
+	if (!in_dev)
+		return false;
+	in_dev_for_each_ifa_rcu(ifa, in_dev)
+		if (ifa->ifa_local == address->s6_addr32[3])
+			return true;
+	return false;
+}
+
 /*
  * rxe puts QP1 in error, for the whole host and for good, when it is asked to
- * send with no interface, or from any namespace but the first.
+ * send with no interface or address, or from any namespace but the first.
  */
 static bool cm_av_has_link(const struct cm_av *av)
 {
+	const struct ib_gid_attr *source = av->ah.grh.sgid_attr;
 	struct net_device *ndev;
 
 	if (av->ah.type != RDMA_AH_ATTR_TYPE_ROCE)
 		return true;
+	if (!source)
+		return false;
 
 	guard(rcu)();
-	ndev = rdma_read_gid_attr_ndev_rcu(av->ah.grh.sgid_attr);
+	ndev = rdma_read_gid_attr_ndev_rcu(source);
 	if (IS_ERR(ndev) || !netif_running(ndev))
 		return false;
 	return av->port->dev->ib->ops.driver_id != RDMA_DRIVER_RXE ||
-	       net_eq(dev_net(ndev), &init_net);
+	       (net_eq(dev_net(ndev), &init_net) && cm_has_address(ndev, &source->gid));
 }
 
 static int cm_agent_post(struct ib_mad_agent *agent, struct cm_av *av, u32 qpn,
@@ -117,6 +137,37 @@ int cm_port_post(struct cm_av *av, u32 qpn, const struct cm_mad *mad, u32 local_
 		atomic_dec(&port->dev->sending);
 	else
 		cm_count(port, CM_TX_MSGS, cm_wire_kind(mad));
+	return err;
+}
+
+/* The GID that now has @av's source address, with a reference, or NULL.  Any context. */
+const struct ib_gid_attr *cm_av_find_source(const struct cm_av *av)
+{
+	const struct cm_source *source = &av->source;
+	const struct ib_gid_attr *attr;
+	struct cm_port *port = av->port;
+
+	guard(read_lock_irqsave)(&port->agent_lock);
+	if (!port->agent || !source->ndev)
+		return NULL;
+	attr = rdma_find_gid_by_port(port->dev->ib, &source->gid, source->type, port->num,
+				     source->ndev);
+	return IS_ERR(attr) ? NULL : attr;
+}
+
+/* As cm_port_post(), when @av's GID has been let go or deleted. */
+int cm_port_post_afresh(const struct cm_av *av, u32 qpn, const struct cm_mad *mad, u32 local_id)
+{
+	const struct ib_gid_attr *source = cm_av_find_source(av);
+	struct cm_av fresh = *av;
+	int err;
+
+	if (!source)
+		return -ENOLINK;
+	fresh.ah.grh.sgid_attr = source;
+	fresh.ah.grh.sgid_index = source->index;
+	err = cm_port_post(&fresh, qpn, mad, local_id);
+	rdma_put_gid_attr(source);
 	return err;
 }
 
@@ -204,7 +255,7 @@ static void cm_device_remove(struct ib_device *ib, void *data)
 	for (num = 0; num < dev->nr_ports; num++)
 		if (dev->ports[num].agent)
 			cm_port_close(&dev->ports[num]);
-	wait_var_event(&dev->resolving, !atomic_read(&dev->resolving));
+	cm_resolve_drain(dev);
 	cm_peers_forget(dev);
 	cm_device_put(dev);
 }

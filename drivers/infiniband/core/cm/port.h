@@ -21,7 +21,7 @@
 /* Bounds, per device, on what peers and destroyed ids can make us hold. */
 #define CM_MAX_ORPHANS		65536
 #define CM_MAX_HELD		8192	/* requests that wait for room in a backlog */
-#define CM_MAX_RESOLVING	256	/* messages that wait for ARP */
+#define CM_MAX_RESOLVING	16384	/* messages that wait for ARP; half for one sender */
 #define CM_MAX_SENDING		16384	/* MADs that the device has not taken */
 #define CM_MAX_ANSWERING	1024	/* beyond this, answers are dropped */
 
@@ -51,25 +51,34 @@ struct cm_device {
 	u8 ack_delay;
 	u32 hash_seed;
 	atomic_t sending;
-	atomic_t resolving;
 	atomic_t held;
 
-	spinlock_t lock;		/* guards the next six */
+	spinlock_t lock;		/* guards the next eight */
 	bool dead;
 	u32 nr_orphans;
 	u32 nr_peers;
+	u32 nr_resolving;
 	struct list_head orphans;
 	struct list_head peer_lru;
 	DECLARE_HASHTABLE(peers, 10);
+	DECLARE_HASHTABLE(senders, 8);
 
 	u32 nr_ports;
 	struct cm_port ports[] __counted_by(nr_ports);
+};
+
+/* A RoCE GID by value, to look up again. */
+struct cm_source {
+	union ib_gid gid;
+	enum ib_gid_type type;
+	struct net_device *ndev;	/* not held: only to compare */
 };
 
 /* Where a MAD goes. */
 struct cm_av {
 	struct cm_port *port;
 	struct rdma_ah_attr ah;
+	struct cm_source source;
 	u16 pkey_index;
 	u16 data_dlid;			/* the QP's, if that differs */
 	u8 ack_timeout;
@@ -78,6 +87,7 @@ struct cm_av {
 /* main.c */
 extern struct workqueue_struct *cm_wq;
 extern struct workqueue_struct *cm_timer_wq;
+extern struct workqueue_struct *cm_resolve_wq;
 extern u8 cm_fixed_timers;
 
 /* port.c */
@@ -86,6 +96,8 @@ struct cm_device *cm_device_get(struct ib_device *ib);
 void cm_device_put(struct cm_device *dev);
 struct cm_port *cm_device_port(struct cm_device *dev, u32 num);
 int cm_port_post(struct cm_av *av, u32 qpn, const struct cm_mad *mad, u32 local_id);
+int cm_port_post_afresh(const struct cm_av *av, u32 qpn, const struct cm_mad *mad, u32 local_id);
+const struct ib_gid_attr *cm_av_find_source(const struct cm_av *av);
 
 /* counters.c */
 int cm_counters_add(struct cm_port *port);

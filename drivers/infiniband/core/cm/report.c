@@ -37,8 +37,8 @@ static const struct sockaddr *cm_flight_address(struct sockaddr_in6 *addr, const
 static void cm_flight_init(struct cm_flight *out, struct cm_port *port, const struct cm_av *av,
 			   bool passive, u64 service_id)
 {
-	const struct ib_gid_attr *sgid_attr = av->ah.grh.sgid_attr;
 	struct rdma_flight *flight = &out->flight;
+	const struct ib_gid_attr *sgid_attr;
 	struct net_device *ndev;
 
 	*out = (struct cm_flight){ .flight = { .layer = &cm_layer, .passive = passive } };
@@ -46,13 +46,17 @@ static void cm_flight_init(struct cm_flight *out, struct cm_port *port, const st
 		return;
 	flight->device = dev_name(&port->dev->ib->dev);
 	flight->port = port->num;
+	flight->local = cm_flight_address(&out->local, &av->source.gid, passive ? service_id : 0);
+	if (!flight->local)
+		return;
+	flight->peer = cm_flight_address(&out->peer, &av->ah.grh.dgid, passive ? 0 : service_id);
+	sgid_attr = cm_av_find_source(av);
 	if (!sgid_attr)
 		return;
-	flight->local = cm_flight_address(&out->local, &sgid_attr->gid, passive ? service_id : 0);
-	flight->peer = cm_flight_address(&out->peer, &av->ah.grh.dgid, passive ? 0 : service_id);
 	ndev = rdma_read_gid_attr_ndev_rcu(sgid_attr);
 	if (!IS_ERR(ndev))
 		flight->net = dev_net(ndev);
+	rdma_put_gid_attr(sgid_attr);
 }
 
 /* @reason has just become the id's first cause. */

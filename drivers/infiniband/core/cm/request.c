@@ -31,17 +31,33 @@ static struct cm_key cm_request_key(struct cm_rx *rx)
 				CM_SPACE_SIDR };
 }
 
-/* A peer may use an id again for another request, once the first has ended. */
-static bool cm_yields_to(struct cm_id *old, const struct cm_msg *req)
+/*
+ * Whether @msg is about the connection that @old had, which has ended.  A request
+ * that has been answered may be made again word for word, and deserve another
+ * answer, so only a query gets the old one.
+ */
+static bool cm_belongs_to_ended(struct cm_id *old, const struct cm_msg *msg)
 {
-	enum cm_timer timer;
+	if (!cm_is_request(msg->kind))
+		return false;
+	if (cm_is_query(msg))
+		return cm_query_is_about(old, msg);
+	return cm_traits[old->state].timer != CM_TIMER_REMEMBER &&
+	       old->pub.service_id == cpu_to_be64(msg->service_id) &&
+	       old->qp.remote_qpn == msg->qpn && old->qp.sq_psn == msg->psn;
+}
+
+/* A peer may use a number again once its connection has ended.  If so, @old lets it go. */
+bool cm_yields_to(struct cm_id *old, const struct cm_msg *msg)
+{
+	const struct cm_traits *traits;
 
 	guard(spinlock_irqsave)(&old->lock);
-	timer = cm_traits[old->state].timer;
-	if (timer != CM_TIMER_TIMEWAIT && timer != CM_TIMER_REMEMBER)
+	traits = &cm_traits[old->state];
+	if (!traits->orphan && traits->timer != CM_TIMER_TIMEWAIT &&
+	    traits->timer != CM_TIMER_REMEMBER)
 		return false;
-	if (old->pub.service_id == cpu_to_be64(req->service_id) &&
-	    old->qp.remote_qpn == req->qpn && old->qp.sq_psn == req->psn)
+	if (cm_belongs_to_ended(old, msg))
 		return false;
 	cm_index_release(old, CM_KEY_ID);
 	return true;
@@ -81,7 +97,8 @@ static void cm_refuse(struct cm_rx *rx, enum rdma_reason reason, enum ib_cm_rej_
 		answer.info_len = sizeof(gid);
 	}
 	cm_rx_set_answer(rx, &answer);
-	cm_report_refusal(rx, reason, answer.code);
+	if (!cm_is_query(&rx->msg))
+		cm_report_refusal(rx, reason, answer.code);
 }
 
 /* False if the REQ has been refused. */
@@ -181,7 +198,7 @@ static int cm_child_prepare(struct cm_id *id, struct cm_rx *rx)
 	} else if (!cm_req_find_paths(rx, &id->av, &id->alt_av)) {
 		return -ECONNREFUSED;
 	}
-	peer = cm_peer_get(&id->av);
+	peer = cm_peer_get(&id->av, rx->msg.service_id, id->user, GFP_KERNEL);
 	return peer ? cm_child_start(id, rx, peer) : -ENOMEM;
 }
 

@@ -6,7 +6,6 @@
 #include "path.h"
 
 #include <linux/unaligned.h>
-#include <linux/wait_bit.h>
 
 static void cm_rx_free(struct kref *ref)
 {
@@ -20,52 +19,6 @@ static void cm_rx_free(struct kref *ref)
 void cm_rx_put(struct cm_rx *rx)
 {
 	kref_put(&rx->ref, cm_rx_free);
-}
-
-static void cm_rx_resolve_done(struct cm_device *dev)
-{
-	if (atomic_dec_and_test(&dev->resolving))
-		wake_up_var(&dev->resolving);
-}
-
-static void cm_rx_resolve(struct work_struct *work)
-{
-	struct cm_rx *rx = container_of(work, struct cm_rx, resolve);
-	struct cm_device *dev = rx->port->dev;
-	int err;
-
-	if (!READ_ONCE(dev->dead)) {
-		err = cm_av_resolve_back(rx);
-		if (err)
-			cm_report_refusal(rx, RDMA_REASON_IB_NO_WAY_BACK, err);
-		else
-			rx->resume(rx);
-	}
-	cm_rx_put(rx);
-	cm_rx_resolve_done(dev);
-}
-
-/*
- * True if @rx->back is ready.  Otherwise the caller is done with @rx, and
- * @resume is called from a worker if the way back is found.
- */
-bool cm_rx_route_back(struct cm_rx *rx, void (*resume)(struct cm_rx *rx))
-{
-	struct cm_device *dev = rx->port->dev;
-
-	if (rx->back.port || cm_av_peek_back(rx))
-		return true;
-
-	if (atomic_inc_return(&dev->resolving) > CM_MAX_RESOLVING) {
-		cm_rx_resolve_done(dev);
-		cm_report_refusal(rx, RDMA_REASON_IB_OVERLOAD, -ENOBUFS);
-		return false;
-	}
-	kref_get(&rx->ref);
-	rx->resume = resume;
-	INIT_WORK(&rx->resolve, cm_rx_resolve);
-	queue_work(cm_wq, &rx->resolve);
-	return false;
 }
 
 void cm_rx_set_answer(struct cm_rx *rx, const struct cm_msg *answer)
@@ -153,13 +106,11 @@ static int cm_take_rep(struct cm_id *id, struct cm_rx *rx, u32 qpn)
 
 static enum cm_input cm_rx_classify(struct cm_id *id, const struct cm_msg *msg)
 {
-	const struct cm_wait *wait = &id->wait;
 	struct cm_view view = {
 		.state = id->state,
 		.remote_id = be32_to_cpu(id->pub.remote_id),
 		.local_qpn = id->qp.local_qpn,
-		.may_retry = !wait->fixed &&
-			     wait->copies < min_t(u32, id->max_copies, CM_STALE_COPIES),
+		.may_retry = msg->kind == CM_REJ && cm_wait_outlasts_stale(id),
 		.drep_overdue = msg->kind == CM_DREQ && cm_drep_overdue(id),
 		.lap_seen = id->pub.lap_state != IB_CM_LAP_UNINIT,
 	};
@@ -168,20 +119,33 @@ static enum cm_input cm_rx_classify(struct cm_id *id, const struct cm_msg *msg)
 	return id->peer && id->state != CM_GONE ? cm_classify(&view, msg) : CM_IN_FOREIGN;
 }
 
-/* Step @id with @rx, send any answer, and start any callback. */
-void cm_rx_step(struct cm_id *id, struct cm_rx *rx)
+/* What a message means for the wait, even where the table ignores it. */
+static void cm_rx_adjust_wait(struct cm_id *id, enum cm_input input, const struct cm_msg *msg)
+{
+	if ((input == CM_IN_MRA_OF_REQ && id->state == CM_MRA_REQ_RCVD) ||
+	    (input == CM_IN_MRA_OF_REP && id->state == CM_MRA_REP_RCVD))
+		cm_wait_extend(id, msg->service_timeout);
+	else if (input == CM_IN_REJ_STALE_EARLY)
+		cm_wait_refused(id);
+}
+
+/* -ENOENT if @rx is not for @id, or else as cm_rx_claim_keys(), with the sender's *@qpn. */
+static int cm_rx_feed(struct cm_id *id, struct cm_rx *rx, u32 *qpn)
 {
 	const struct cm_msg *msg = &rx->msg;
 	struct cm_step step = { .rx = rx, .code = msg->code };
 	unsigned long flags;
 	int err = 0;
-	u32 qpn;
 
 	spin_lock_irqsave(&id->lock, flags);
+	if (cm_query_take_answer(id, msg))
+		goto unlock;
 	step.input = cm_rx_classify(id, msg);
-	qpn = id->qp.type == IB_QPT_XRC_INI ? msg->eecn : msg->qpn;
-	if (step.input == CM_IN_REP)
-		err = cm_take_rep(id, rx, qpn);
+	*qpn = id->qp.type == IB_QPT_XRC_INI ? msg->eecn : msg->qpn;
+	if (step.input == CM_IN_FOREIGN)
+		err = -ENOENT;
+	else if (step.input == CM_IN_REP)
+		err = cm_take_rep(id, rx, *qpn);
 	else if (step.input == CM_IN_DREQ && cm_allows(id, CM_IN_DREQ))
 		id->tid = msg->tid;
 	else if (step.input == CM_IN_REJ && !cm_traits[id->state].orphan)
@@ -189,13 +153,38 @@ void cm_rx_step(struct cm_id *id, struct cm_rx *rx)
 	else if (step.input == CM_IN_SIDR_REP && msg->code != IB_SIDR_SUCCESS)
 		step.reason = msg->code == IB_SIDR_UNSUPPORTED ? RDMA_REASON_NO_LISTENER :
 								 RDMA_REASON_REJECTED_BY_PEER;
-	if (step.input != CM_IN_FOREIGN && !err) {
+	if (!err) {
 		cm_peer_heard(id->peer);
 		cm_step(id, &step);
+		cm_rx_adjust_wait(id, step.input, msg);
 	}
+unlock:
 	cm_id_unlock(id, flags);
+	return err;
+}
 
-	if (step.input == CM_IN_FOREIGN || err == -EEXIST)
+/* True if the id that has the number of @rep's sender has given it up. */
+static bool cm_rx_supersede(const struct cm_msg *rep)
+{
+	struct cm_key key = { rep->guid, rep->local_id, CM_SPACE_ID };
+	struct cm_id *old = cm_index_find(&key);
+	bool yields = !old || cm_yields_to(old, rep);
+
+	if (old)
+		cm_id_put(old);
+	return yields;
+}
+
+/* Step @id with @rx, send any answer, and start any callback. */
+void cm_rx_step(struct cm_id *id, struct cm_rx *rx)
+{
+	u32 qpn = 0;
+	int err = cm_rx_feed(id, rx, &qpn);
+
+	if (err == -EEXIST && cm_rx_supersede(&rx->msg))
+		err = cm_rx_feed(id, rx, &qpn);
+
+	if (err == -ENOENT || err == -EEXIST)
 		cm_rx_foreign(rx);
 	else if (err == -ESTALE)
 		cm_rx_evict(rx, qpn);
@@ -235,13 +224,16 @@ static void cm_rx_dispatch(struct cm_rx *rx)
 {
 	struct cm_id *id;
 
-	if (rx->msg.kind == CM_REQ || rx->msg.kind == CM_SIDR_REQ) {
+	if (cm_is_request(rx->msg.kind)) {
 		cm_rx_request(rx);
 		return;
 	}
 
 	id = cm_rx_find_id(&rx->msg);
 	if (!id) {
+		/* It may withdraw a request that is still waiting for ARP. */
+		if (rx->msg.kind == CM_REJ && !cm_rx_keep_order(rx, cm_rx_dispatch))
+			return;
 		cm_rx_foreign(rx);
 		cm_rx_send_answer(rx);
 		return;

@@ -17,7 +17,7 @@ struct cm_rx {
 
 	/* The way back to the sender, once back.port is set. */
 	struct cm_av back;
-	struct work_struct resolve;
+	struct list_head resolve_node;
 	void (*resume)(struct cm_rx *rx);
 
 	bool has_answer;
@@ -41,14 +41,19 @@ struct cm_rx {
 void cm_rx_mad(struct ib_mad_agent *agent, struct ib_mad_send_buf *unused,
 	       struct ib_mad_recv_wc *mad);
 void cm_rx_put(struct cm_rx *rx);
-bool cm_rx_route_back(struct cm_rx *rx, void (*resume)(struct cm_rx *rx));
 void cm_rx_set_answer(struct cm_rx *rx, const struct cm_msg *answer);
 void cm_rx_send_answer(struct cm_rx *rx);
 void cm_rx_step(struct cm_id *id, struct cm_rx *rx);
 int cm_rx_claim_keys(struct cm_id *id, struct cm_rx *rx, u32 qpn);
 void cm_rx_evict(struct cm_rx *rx, u32 qpn);
 
+/* resolve.c */
+bool cm_rx_route_back(struct cm_rx *rx, void (*resume)(struct cm_rx *rx));
+bool cm_rx_keep_order(struct cm_rx *rx, void (*resume)(struct cm_rx *rx));
+void cm_resolve_drain(struct cm_device *dev);
+
 /* request.c */
+bool cm_yields_to(struct cm_id *old, const struct cm_msg *msg);
 void cm_rx_request(struct cm_rx *rx);
 void cm_request_admit(struct cm_id *listener, struct cm_rx *rx);
 

@@ -4,7 +4,7 @@
 
 static bool cm_needs_answer(enum cm_kind kind)
 {
-	return kind == CM_REQ || kind == CM_REP || kind == CM_DREQ || kind == CM_SIDR_REQ;
+	return cm_is_request(kind) || kind == CM_REP || kind == CM_DREQ;
 }
 
 static u64 cm_new_tid(const struct cm_id *id)
@@ -41,7 +41,8 @@ static void cm_address_msg(struct cm_id *id, struct cm_msg *msg)
 	switch (msg->kind) {
 	case CM_REQ:
 	case CM_SIDR_REQ:
-		id->tid = cm_new_tid(id);
+		id->wait.attempt++;
+		id->tid = cm_request_tid(id);
 		msg->tid = id->tid;
 		break;
 	case CM_DREQ:
@@ -58,10 +59,9 @@ static void cm_address_msg(struct cm_id *id, struct cm_msg *msg)
 	}
 }
 
-static int cm_post(struct cm_id *id, const struct cm_mad *mad)
+/* Note how a post went.  Returns the error that a consumer is to see. */
+static int cm_posted(struct cm_id *id, int err)
 {
-	int err = cm_port_post(&id->av, READ_ONCE(id->pub.remote_cm_qpn), mad, cm_local_id(id));
-
 	switch (err) {
 	case 0:
 		id->wait.hindrance = RDMA_REASON_NONE;
@@ -76,12 +76,26 @@ static int cm_post(struct cm_id *id, const struct cm_mad *mad)
 		break;
 	case -ENOBUFS:
 		id->wait.hindrance = RDMA_REASON_IB_OVERLOAD;
+		/* Others have filled the queue, which is no reason for this call to fail. */
+		err = 0;
 		break;
 	default:
 		id->wait.hindrance = RDMA_REASON_IB_SEND_FAILED;
 	}
 	rdma_flight_count(&init_net, id->wait.hindrance);
 	return err;
+}
+
+static int cm_post(struct cm_id *id, const struct cm_mad *mad)
+{
+	u32 qpn = READ_ONCE(id->pub.remote_cm_qpn);
+	enum cm_kind kind = cm_wire_kind(mad);
+	int err = cm_port_post(&id->av, qpn, mad, cm_local_id(id));
+
+	/* No QP depends on these, so they can leave from an address that has come back. */
+	if (err == -ENOLINK && (kind == CM_DREQ || kind == CM_DREP || kind == CM_REJ))
+		err = cm_port_post_afresh(&id->av, qpn, mad, cm_local_id(id));
+	return cm_posted(id, err);
 }
 
 /* Only requests are paced.  A reply that waited behind them could stall both hosts. */
@@ -106,7 +120,7 @@ static int cm_send_first(struct cm_id *id, const struct cm_cell *cell, const str
 	if (err && cell->action == CM_MUST_SEND)
 		id->pacer_due |= cm_pacer_leave(id);
 	else
-		cm_wait_sent(id);
+		cm_wait_sent(id, cm_is_request(cell->kind));
 	return err;
 }
 
@@ -132,11 +146,21 @@ static int cm_make(struct cm_id *id, const struct cm_cell *cell, struct cm_step 
 	return err;
 }
 
-static void cm_resend(struct cm_id *id)
+static void cm_resend(struct cm_id *id, bool early)
 {
-	if (!cm_post(id, &id->kept) && id->wait.copies)
-		cm_count(id->av.port, CM_TX_RETRIES, cm_wire_kind(&id->kept));
-	cm_wait_sent(id);
+	enum cm_kind kind = cm_wire_kind(&id->kept);
+	const struct cm_mad *mad = &id->kept;
+	struct cm_mad query;
+
+	if (early && cm_is_request(kind)) {
+		cm_query_make(id, &query);
+		mad = &query;
+	}
+	id->wait.early = early;
+	cm_post(id, mad);
+	if (!id->wait.hindrance && id->wait.sends)
+		cm_count(id->av.port, CM_TX_RETRIES, kind);
+	cm_wait_sent(id, cm_is_request(kind) && !early);
 }
 
 /* The answer leaves once the id is unlocked, since finding the way back may sleep. */
@@ -165,7 +189,7 @@ int cm_act(struct cm_id *id, const struct cm_cell *cell, struct cm_step *step)
 	case CM_KEEP:
 		return cm_make(id, cell, step);
 	case CM_RESEND:
-		cm_resend(id);
+		cm_resend(id, step->early);
 		break;
 	case CM_REPLAY:
 	case CM_ANSWER:
@@ -191,7 +215,7 @@ void cm_send_probe(struct cm_id *id)
 	lockdep_assert_held(&id->lock);
 
 	cm_wire_encode(&probe, &mad);
-	cm_post(id, &mad);
+	cm_posted(id, cm_port_post(&id->av, READ_ONCE(id->pub.remote_cm_qpn), &mad, 0));
 }
 
 /* The device took a MAD and then failed to send it. */
@@ -208,8 +232,8 @@ void cm_send_failed(u32 local_id, enum cm_kind kind, enum ib_wc_status status)
 
 	spin_lock_irqsave(&id->lock, flags);
 	id->wait.hindrance = RDMA_REASON_IB_SEND_FAILED;
-	/* A flush is the fault of some other MAD, so the next copy may do better. */
-	if (status != IB_WC_WR_FLUSH_ERR && kind == cm_wire_kind(&id->kept) &&
+	/* A flush is some other MAD's fault, and an early repeat is one that stock is spared. */
+	if (status != IB_WC_WR_FLUSH_ERR && !id->wait.early && kind == cm_wire_kind(&id->kept) &&
 	    cm_allows(id, CM_IN_GIVE_UP)) {
 		id->send_status = status;
 		cm_step(id, &give_up);

@@ -6,7 +6,6 @@
 #include "rx.h"
 
 #include <kunit/visibility.h>
-#include <linux/random.h>
 
 #include "test_hooks.h"
 
@@ -27,22 +26,17 @@ static bool cm_clock_is_fake(const struct cm_id *id)
 	return IS_ENABLED(CONFIG_HAWSER_KUNIT_TEST) && id->fake_now;
 }
 
-static unsigned long cm_now(const struct cm_id *id)
+unsigned long cm_now(const struct cm_id *id)
 {
 	return cm_clock_is_fake(id) ? id->fake_now : jiffies;
 }
 
-static u32 cm_ms_until(const struct cm_id *id, unsigned long when)
-{
-	return jiffies_delta_to_msecs(when - cm_now(id));
-}
-
-static unsigned long cm_after_ms(const struct cm_id *id, u64 ms)
+unsigned long cm_after_ms(const struct cm_id *id, u64 ms)
 {
 	return cm_now(id) + msecs_to_jiffies(min_t(u64, ms, INT_MAX));
 }
 
-static void cm_timer_set(struct cm_id *id, unsigned long due)
+void cm_timer_set(struct cm_id *id, unsigned long due)
 {
 	lockdep_assert_held(&id->lock);
 
@@ -58,129 +52,6 @@ static void cm_timer_stop(struct cm_id *id)
 {
 	if (delayed_work_pending(&id->timer) && cancel_delayed_work(&id->timer))
 		cm_id_put(id);
-}
-
-/* A message that needs an answer is about to be sent, or queued. */
-void cm_wait_begin(struct cm_id *id, enum cm_kind kind)
-{
-	struct cm_wait *wait = &id->wait;
-
-	wait->copies = 0;
-	wait->fixed = READ_ONCE(cm_fixed_timers);
-	wait->bounded = id->connect_timeout_ms && (kind == CM_REQ || kind == CM_SIDR_REQ);
-	wait->first_ms = kind == CM_SIDR_REQ ? CM_PATIENT_MS : 0;
-	wait->began = cm_now(id);
-	wait->ends = cm_after_ms(id, wait->bounded ? id->connect_timeout_ms :
-				     (u64)id->try_ms * id->max_copies);
-	id->send_status = IB_WC_RESP_TIMEOUT_ERR;
-}
-
-static void cm_wait_schedule(struct cm_id *id)
-{
-	struct cm_wait *wait = &id->wait;
-	u32 copies_left = id->max_copies - min_t(u32, wait->copies, id->max_copies);
-	u32 ms = cm_ms_until(id, wait->ends);
-
-	if (wait->copies && !wait->fixed)
-		ms = cm_next_wait_ms(wait->backoff_ms, ms, copies_left, get_random_u8());
-	else if (wait->copies && copies_left)
-		ms = min(ms, wait->backoff_ms);
-	cm_timer_set(id, cm_after_ms(id, max(ms, 1U)));
-}
-
-/* A copy has been posted, or lost in the attempt. */
-void cm_wait_sent(struct cm_id *id)
-{
-	struct cm_wait *wait = &id->wait;
-	struct cm_peer *peer = id->peer;
-
-	if (!wait->copies) {
-		scoped_guard(spinlock, &peer->lock) {
-			wait->serial = ++peer->last_serial;
-			wait->first_ms = max(wait->first_ms, cm_rtt_timeout_ms(&peer->rtt));
-		}
-		wait->backoff_ms = wait->fixed ? id->try_ms : wait->first_ms;
-		wait->sent_ns = ktime_get_ns();
-	} else if (!wait->fixed) {
-		wait->backoff_ms = min(wait->backoff_ms, U32_MAX / 4) * 2;
-	}
-	wait->copies++;
-	cm_wait_schedule(id);
-}
-
-/* An MRA: like stock, allow its time for each try that stock would have left. */
-static void cm_wait_extend(struct cm_id *id, u32 service_timeout)
-{
-	u32 mra_ms = cm_iba_to_ms(service_timeout) + cm_iba_to_ms(id->av.ack_timeout);
-	struct cm_wait *wait = &id->wait;
-	u32 tries = DIV_ROUND_UP(cm_ms_until(id, wait->ends), id->try_ms);
-
-	if (!wait->bounded)
-		wait->ends = cm_after_ms(id, (u64)mra_ms * max(tries, 1U));
-	wait->backoff_ms = wait->fixed ? mra_ms : max_t(u32, wait->backoff_ms, CM_PATIENT_MS);
-	scoped_guard(spinlock, &id->peer->lock)
-		cm_rtt_hold(&id->peer->rtt, CM_PATIENT_MS);
-	cm_wait_schedule(id);
-}
-
-static void cm_wait_answered(struct cm_id *id)
-{
-	struct cm_wait *wait = &id->wait;
-	struct cm_peer *peer = id->peer;
-	u64 now = ktime_get_ns();
-
-	guard(spinlock)(&peer->lock);
-	if (wait->copies == 1)
-		cm_rtt_sample(&peer->rtt, div_u64(now - wait->sent_ns, NSEC_PER_USEC));
-	else
-		cm_rtt_hold(&peer->rtt, 2 * wait->first_ms);
-	if ((s32)(wait->serial - peer->answered_serial) > 0) {
-		peer->answered_serial = wait->serial;
-		peer->answered_ns = now;
-	}
-}
-
-/* Whether the peer is still working through messages that left before this one. */
-static bool cm_wait_in_line(struct cm_id *id)
-{
-	struct cm_wait *wait = &id->wait;
-	struct cm_peer *peer = id->peer;
-
-	if (wait->fixed || wait->copies != 1)
-		return false;
-	guard(spinlock)(&peer->lock);
-	return peer->answered_ns > wait->sent_ns &&
-	       (s32)(wait->serial - peer->answered_serial) > 0 &&
-	       ktime_get_ns() - peer->answered_ns < (u64)wait->first_ms * NSEC_PER_MSEC;
-}
-
-static void cm_wait_expire(struct cm_id *id)
-{
-	struct cm_wait *wait = &id->wait;
-	struct cm_step give_up = { CM_IN_GIVE_UP, .reason = wait->hindrance, .code = -ETIMEDOUT };
-
-	if (time_after_eq(cm_now(id), wait->ends))
-		cm_step(id, &give_up);
-	else if (!wait->copies || wait->copies >= id->max_copies || cm_wait_in_line(id))
-		cm_wait_schedule(id);
-	else
-		cm_step(id, &(struct cm_step){ CM_IN_RETRY });
-}
-
-void cm_wait_progress(struct cm_id *id, struct rdma_progress *progress)
-{
-	bool waiting = cm_traits[id->state].timer == CM_TIMER_RETRY;
-	const struct cm_wait *wait = &id->wait;
-
-	lockdep_assert_held(&id->lock);
-
-	*progress = (struct rdma_progress){
-		.state = cm_state_names[id->state],
-		.established = id->state == CM_ESTABLISHED,
-		.tries = wait->copies,
-		.waited_ms = jiffies_to_msecs((waiting ? cm_now(id) : wait->ends) - wait->began),
-		.left_ms = waiting ? cm_ms_until(id, wait->ends) : 0,
-	};
 }
 
 bool cm_drep_overdue(struct cm_id *id)
@@ -227,7 +98,7 @@ static void cm_timer_start(struct cm_id *id)
 	switch (cm_traits[id->state].timer) {
 	case CM_TIMER_RETRY:
 		/* Unless the pacer holds the message, sending it has set the timer. */
-		if (!id->wait.copies)
+		if (!id->wait.sends)
 			cm_wait_schedule(id);
 		break;
 	case CM_TIMER_TIMEWAIT:
@@ -265,15 +136,9 @@ void cm_timer_follow(struct cm_id *id, enum cm_state from, const struct cm_step 
 
 	id->entered = cm_now(id);
 	if (before != cm_traits[id->state].timer) {
-		if (before == CM_TIMER_RETRY) {
-			if (step->rx && id->wait.copies)
-				cm_wait_answered(id);
-			id->wait.ends = cm_now(id);
-			id->pacer_due |= cm_pacer_leave(id);
-		}
+		if (before == CM_TIMER_RETRY)
+			cm_wait_end(id, step->rx);
 		cm_timer_start(id);
-	} else if (step->rx && step->rx->msg.kind == CM_MRA) {
-		cm_wait_extend(id, step->rx->msg.service_timeout);
 	}
 	if (cm_traits[id->state].orphan)
 		cm_timer_limit_orphan(id);

@@ -64,15 +64,16 @@ u32 cm_rtt_timeout_ms(const struct cm_rtt *rtt)
 	return lesser(greater(ms, rtt->held_ms), CM_RTO_MAX_MS);
 }
 
-/*
- * The wait after a copy: the back-off plus up to a quarter at random, but never
- * so long that the remaining copies would not fit evenly before the deadline.
- */
-u32 cm_next_wait_ms(u32 backoff_ms, u32 left_ms, u32 copies_left, u8 random)
+/* Adds up to a quarter. */
+u32 cm_jitter_ms(u32 ms, u8 random)
 {
-	u32 jittered = backoff_ms + ((u64)backoff_ms * random >> 10);
+	return ms + ((u64)ms * random >> 10);
+}
 
-	if (!copies_left)
-		return left_ms;
-	return lesser(jittered, left_ms / (copies_left + 1));
+/* Stock sets a timer for each try, and the kernel's timers run up to an eighth late. */
+u64 cm_deadline_ms(u32 try_ms, u32 tries)
+{
+	u64 ms = (u64)try_ms * tries;
+
+	return ms + ms / 8;
 }

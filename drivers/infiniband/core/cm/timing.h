@@ -10,13 +10,13 @@
 #define CM_RTO_MIN_MS		10
 #define CM_RTO_MAX_MS		1000
 
-/*
- * The least wait when a repeat is more likely to be needless than not: after an
- * MRA, and for a SIDR REQ, which a stock listener may take for a new request.
- */
+/* The least wait after an MRA, and the most after a reject that is not final. */
 #define CM_PATIENT_MS		250
 
-/* How long a final answer is kept for repeats; a stock peer's comes at 4.6 s. */
+/* The longest that the pacer holds a message back. */
+#define CM_MAX_PACED_MS		2000
+
+/* How long a final answer is kept for the peer's queries. */
 #define CM_REMEMBER_MS		5000
 
 /* How long a consumer has to answer a DREQ before repeats are answered for it. */
@@ -25,8 +25,8 @@
 /* The longest that a destroyed id waits in any one state. */
 #define CM_ORPHAN_MAX_MS	80000
 
-/* A stale reject is final once this many copies of the REQ have been sent. */
-#define CM_STALE_COPIES		10
+/* A stale reject is final if it comes this long after the first. */
+#define CM_STALE_MS		1500
 
 /* A peer's round trip, from message to answer, which includes its consumer. */
 struct cm_rtt {
@@ -42,6 +42,7 @@ void cm_rtt_sample(struct cm_rtt *rtt, u64 us);
 void cm_rtt_hold(struct cm_rtt *rtt, u32 ms);
 u32 cm_rtt_timeout_ms(const struct cm_rtt *rtt);
 
-u32 cm_next_wait_ms(u32 backoff_ms, u32 left_ms, u32 copies_left, u8 random);
+u32 cm_jitter_ms(u32 ms, u8 random);
+u64 cm_deadline_ms(u32 try_ms, u32 tries);
 
 #endif /* _CM_TIMING_H */

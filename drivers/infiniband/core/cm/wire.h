@@ -114,6 +114,11 @@ struct cm_msg {
 	u32 data_len;
 };
 
+static inline bool cm_is_request(enum cm_kind kind)
+{
+	return kind == CM_REQ || kind == CM_SIDR_REQ;
+}
+
 bool cm_wire_decode(const struct cm_mad *mad, struct cm_msg *msg);
 bool cm_wire_fits(const struct cm_msg *msg);
 void cm_wire_encode(const struct cm_msg *msg, struct cm_mad *mad);

@@ -103,6 +103,8 @@ static bool receive(struct walk *walk, enum cm_input input)
 	if (!kind || walk->state == CM_LISTEN || opens == !!walk->rig->local_id)
 		return false;
 	rig_peer_msg(walk->rig, kind, &msg);
+	if (input == CM_IN_REQ_AGAIN)
+		rig_make_query(&msg);
 	if (input == CM_IN_MRA_OF_REP)
 		msg.subject = CM_ABOUT_REP;
 	if (input == CM_IN_REJ_STALE || input == CM_IN_REJ_STALE_EARLY)

@@ -136,6 +136,11 @@ struct ib_cm_req_param rig_req_param(struct rig *rig)
 	};
 }
 
+static bool rig_awaits_rep(struct rig *rig)
+{
+	return rig->id && cm_awaits_rep((enum cm_state)rig->id->state);
+}
+
 /* A well-formed message about the connection under test; the codec drops what @kind lacks. */
 void rig_peer_msg(struct rig *rig, enum cm_kind kind, struct cm_msg *msg)
 {
@@ -161,7 +166,7 @@ void rig_peer_msg(struct rig *rig, enum cm_kind kind, struct cm_msg *msg)
 		.remote_timeout = 19,
 		.max_retries = 15,
 		.service_timeout = 24,
-		.subject = kind == CM_REJ ? CM_ABOUT_OTHER : CM_ABOUT_REQ,
+		.subject = kind == CM_REJ && !rig_awaits_rep(rig) ? CM_ABOUT_OTHER : CM_ABOUT_REQ,
 		.code = kind == CM_REJ ? IB_CM_REJ_CONSUMER_DEFINED : 0,
 		.primary = {
 			.local_lid = PEER_LID,
@@ -219,6 +224,24 @@ void rig_drain(struct rig *rig)
 {
 	while (rig_take_sent(rig) || rig_take_event(rig, false))
 		;
+}
+
+/* Make a request, on a new id if there is none. */
+void rig_send_req(struct rig *rig)
+{
+	struct ib_cm_req_param param = rig_req_param(rig);
+
+	if (!rig->id)
+		rig_create_id(rig);
+	KUNIT_ASSERT_EQ(rig->test, ib_send_cm_req(rig->id, &param), 0);
+}
+
+/* Turn a request into a query about it, as another host of ours would. */
+void rig_make_query(struct cm_msg *msg)
+{
+	msg->service_id = RIG_QUERY_SERVICE;
+	msg->tid ^= 1;
+	msg->qpn = 1;
 }
 
 void rig_connect(struct rig *rig)

@@ -15,6 +15,7 @@
 
 #define RIG_PATIENCE	(30 * HZ)
 #define RIG_SERVICE	0x1234000000005678ULL
+#define RIG_QUERY_SERVICE 0x02ffffffffffffffULL
 #define RIG_QPN		0x000abc
 #define RIG_PSN		0x111111
 #define RIG_TRY_MS	4608	/* from the time-outs in rig_req_param() */
@@ -66,10 +67,12 @@ void rig_next_peer(struct rig *rig);
 void rig_create_id(struct rig *rig);
 void rig_destroy_id(struct rig *rig);
 struct ib_cm_req_param rig_req_param(struct rig *rig);
+void rig_send_req(struct rig *rig);
 
 void rig_peer_msg(struct rig *rig, enum cm_kind kind, struct cm_msg *msg);
 void rig_inject(struct rig *rig, const struct cm_msg *msg);
 void rig_peer_sends(struct rig *rig, enum cm_kind kind);
+void rig_make_query(struct cm_msg *msg);
 
 enum cm_state rig_advance(struct rig *rig, u32 ms);
 enum cm_kind rig_take_sent(struct rig *rig);

@@ -201,12 +201,12 @@ static void the_timeout_follows_the_round_trip(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, cm_rtt_timeout_ms(&rtt), CM_RTO_MAX_MS);
 }
 
-static void waits_are_jittered_and_fit_the_deadline(struct kunit *test)
+static void waits_are_jittered_and_allow_for_late_timers(struct kunit *test)
 {
-	KUNIT_EXPECT_EQ(test, cm_next_wait_ms(100, 70000, 15, 0), 100);
-	KUNIT_EXPECT_EQ(test, cm_next_wait_ms(100, 70000, 15, 255), 124);
-	KUNIT_EXPECT_EQ(test, cm_next_wait_ms(U32_MAX / 2, 70000, 6, 255), 10000);
-	KUNIT_EXPECT_EQ(test, cm_next_wait_ms(100, 70000, 0, 0), 70000);
+	KUNIT_EXPECT_EQ(test, cm_jitter_ms(100, 0), 100);
+	KUNIT_EXPECT_EQ(test, cm_jitter_ms(100, 255), 124);
+	KUNIT_EXPECT_EQ(test, cm_deadline_ms(4608, 16), 82944);
+	KUNIT_EXPECT_GT(test, cm_deadline_ms(INT_MAX, 255), (u64)U32_MAX);
 }
 
 static struct kunit_case cases[] = {
@@ -219,7 +219,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(every_failure_has_a_reason),
 	KUNIT_CASE(iba_times_match_stock),
 	KUNIT_CASE(the_timeout_follows_the_round_trip),
-	KUNIT_CASE(waits_are_jittered_and_fit_the_deadline),
+	KUNIT_CASE(waits_are_jittered_and_allow_for_late_timers),
 	{}
 };
 

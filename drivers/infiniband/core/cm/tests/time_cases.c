@@ -6,21 +6,26 @@
 #define SAME(a, b) KUNIT_EXPECT_EQ(test, a, b)
 
 #define TICK_MS		20
-#define DEADLINE_MS	(16 * RIG_TRY_MS)
+#define DEADLINE_MS	(18 * RIG_TRY_MS)
 
 struct copies {
-	u32 count;
+	u32 count;		/* not of queries */
+	u32 sends;
 	u32 second_at;
+	u32 last_at;
+	u32 longest_gap;	/* between copies */
 	u32 ended_at;
 };
 
-static void send_req(struct rig *rig)
+static void note_send(struct copies *copies, const struct cm_msg *sent)
 {
-	struct ib_cm_req_param param = rig_req_param(rig);
-
-	if (!rig->id)
-		rig_create_id(rig);
-	KUNIT_ASSERT_EQ(rig->test, ib_send_cm_req(rig->id, &param), 0);
+	if (++copies->sends == 2)
+		copies->second_at = copies->ended_at;
+	if (sent->service_id == RIG_QUERY_SERVICE)
+		return;
+	copies->count++;
+	copies->longest_gap = max(copies->longest_gap, copies->ended_at - copies->last_at);
+	copies->last_at = copies->ended_at;
 }
 
 /* Let time pass until the state changes, or for @most_ms. */
@@ -31,8 +36,8 @@ static struct copies watch(struct rig *rig, enum cm_kind kind, u32 most_ms)
 
 	do {
 		while (rig_take_sent(rig))
-			if (rig->sent.kind == kind && ++copies.count == 2)
-				copies.second_at = copies.ended_at;
+			if (rig->sent.kind == kind)
+				note_send(&copies, &rig->sent);
 		copies.ended_at += TICK_MS;
 	} while (rig_advance(rig, TICK_MS) == state && copies.ended_at < most_ms);
 	return copies;
@@ -51,17 +56,18 @@ static void a_req_is_repeated_early_and_fails_at_stocks_deadline(struct kunit *t
 	struct rdma_trail trail;
 	struct copies copies;
 
-	send_req(rig);
+	rig_send_req(rig);
 	copies = watch(rig, CM_REQ, U32_MAX);
 	SAME(copies.count, 16);
 	expect_near(test, copies.second_at, CM_RTO_FIRST_MS);
+	expect_near(test, copies.longest_gap, RIG_TRY_MS);
 	expect_near(test, copies.ended_at, DEADLINE_MS);
 	ASSERT_EVENT(rig, CM_EV_REQ_ERROR);
 	SAME(rig->event.event.param.send_status, IB_WC_RESP_TIMEOUT_ERR);
 	EXPECT_STATE(rig, CM_IDLE);
 
 	ib_cm_get_progress(rig->id, &progress, &trail);
-	SAME(progress.tries, 16);
+	SAME(progress.tries, copies.sends);
 	SAME(trail.cause, RDMA_REASON_IB_REQ_UNANSWERED);
 }
 
@@ -71,9 +77,10 @@ static void fixed_timers_are_stocks(struct kunit *test)
 	struct copies copies;
 
 	cm_test_set_timers(true, true);
-	send_req(rig);
+	rig_send_req(rig);
 	copies = watch(rig, CM_REQ, U32_MAX);
 	SAME(copies.count, 16);
+	SAME(copies.sends, 16);
 	expect_near(test, copies.second_at, RIG_TRY_MS);
 	expect_near(test, copies.ended_at, DEADLINE_MS);
 }
@@ -85,8 +92,8 @@ static void a_rep_keeps_to_the_peers_numbers(struct kunit *test)
 
 	rig_accept_request(rig);
 	copies = watch(rig, CM_REP, U32_MAX);
-	SAME(copies.count, 15);
-	expect_near(test, copies.ended_at, 16 * 4096);
+	KUNIT_EXPECT_LE(test, copies.count, 15 + 10);
+	expect_near(test, copies.ended_at, 18 * 4096);
 	ASSERT_EVENT(rig, CM_EV_REP_ERROR);
 	EXPECT_STATE(rig, CM_IDLE);
 }
@@ -96,7 +103,7 @@ static void an_mra_extends_the_wait_but_repeats_go_on(struct kunit *test)
 	struct rig *rig = test->priv;
 	struct copies copies;
 
-	send_req(rig);
+	rig_send_req(rig);
 	rig_peer_sends(rig, CM_MRA);
 	copies = watch(rig, CM_REQ, 2 * DEADLINE_MS);
 	KUNIT_EXPECT_LT(test, copies.second_at, 2 * CM_PATIENT_MS);
@@ -105,13 +112,67 @@ static void an_mra_extends_the_wait_but_repeats_go_on(struct kunit *test)
 	EXPECT_STATE(rig, CM_REP_RCVD);
 }
 
+static void no_outage_delays_a_close_more_than_on_stock(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+
+	rig_connect(rig);
+	SAME(ib_send_cm_dreq(rig->id, NULL, 0), 0);
+	expect_near(test, watch(rig, CM_DREQ, 15 * RIG_TRY_MS).longest_gap, RIG_TRY_MS);
+}
+
+/* The peer answers the first early repeat with an MRA about @subject, and dies. */
+static u32 wait_after_early_mra(struct rig *rig, enum cm_kind kind, enum cm_subject subject)
+{
+	struct cm_msg mra;
+
+	rig_drain(rig);
+	rig_advance(rig, 2 * CM_RTO_FIRST_MS);
+	ASSERT_SENT(rig, kind);
+	rig_peer_msg(rig, CM_MRA, &mra);
+	mra.subject = subject;
+	rig_inject(rig, &mra);
+	ASSERT_EVENT(rig, CM_EV_MRA_RECEIVED);
+	return watch(rig, kind, 2 * DEADLINE_MS).ended_at;
+}
+
+static void an_mra_that_stock_would_not_have_had_adds_no_time(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+
+	rig_send_req(rig);
+	KUNIT_EXPECT_LE(test, wait_after_early_mra(rig, CM_REQ, CM_ABOUT_REQ), DEADLINE_MS);
+	ASSERT_EVENT(rig, CM_EV_REQ_ERROR);
+	rig_destroy_id(rig);
+	rig_drain(rig);
+
+	rig_next_peer(rig);
+	rig_accept_request(rig);
+	KUNIT_EXPECT_LE(test, wait_after_early_mra(rig, CM_REP, CM_ABOUT_REP), DEADLINE_MS);
+	ASSERT_EVENT(rig, CM_EV_REP_ERROR);
+}
+
+static void a_peer_that_still_thinks_at_stocks_try_gets_stocks_time(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+	struct rdma_progress progress;
+
+	rig_send_req(rig);
+	rig_advance(rig, 2 * CM_RTO_FIRST_MS);
+	rig_peer_sends(rig, CM_MRA);
+	rig_advance(rig, RIG_TRY_MS);
+	rig_peer_sends(rig, CM_MRA);
+	ib_cm_get_progress(rig->id, &progress, NULL);
+	KUNIT_EXPECT_GE(test, progress.left_ms, 15 * 65536);
+}
+
 static void a_connect_timeout_beats_an_mra(struct kunit *test)
 {
 	struct rig *rig = test->priv;
 
 	rig_create_id(rig);
 	ib_cm_set_connect_timeout(rig->id, 1000);
-	send_req(rig);
+	rig_send_req(rig);
 	rig_peer_sends(rig, CM_MRA);
 	ASSERT_EVENT(rig, CM_EV_MRA_RECEIVED);
 	expect_near(test, watch(rig, CM_REQ, U32_MAX).ended_at, 1000);
@@ -187,32 +248,9 @@ static void an_orphan_finishes_its_close_within_a_limit(struct kunit *test)
 	rig_destroy_id(rig);
 
 	copies = watch(rig, CM_DREQ, U32_MAX);
-	SAME(copies.count, 16);
+	KUNIT_EXPECT_GT(test, copies.count, 8);
 	expect_near(test, copies.ended_at, CM_ORPHAN_MAX_MS);
 	SAME(rig_advance(rig, CM_ORPHAN_MAX_MS), CM_GONE);
-}
-
-static void a_lost_rej_is_repeated_without_a_new_request(struct kunit *test)
-{
-	struct rig *rig = test->priv;
-	struct cm_msg req;
-
-	rig_peer_sends(rig, CM_REQ);
-	SAME(ib_send_cm_rej(rig->id, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0, "no", 3), 0);
-	rig_destroy_id(rig);
-	rig_drain(rig);
-	rig_advance(rig, RIG_TRY_MS);
-	rig_peer_sends(rig, CM_REQ);
-	ASSERT_SENT(rig, CM_REJ);
-	SAME(rig->sent.local_id, 0);
-	KUNIT_EXPECT_STREQ(test, (const char *)rig->sent.data, "no");
-	EXPECT_NO_EVENT(rig);
-
-	/* SRP uses the same id for its next attempt. */
-	rig_peer_msg(rig, CM_REQ, &req);
-	req.psn++;
-	rig_inject(rig, &req);
-	ASSERT_EVENT(rig, CM_EV_REQ_RECEIVED);
 }
 
 static void a_phantoms_rep_is_rejected(struct kunit *test)
@@ -244,7 +282,7 @@ static void a_stale_connection_makes_way(struct kunit *test)
 	EXPECT_NO_EVENT(rig);
 
 	rig_create_id(rig);
-	send_req(rig);
+	rig_send_req(rig);
 	ASSERT_SENT(rig, CM_REQ);
 	rig_peer_sends(rig, CM_REP);
 	ASSERT_SENT(rig, CM_REJ);
@@ -261,14 +299,15 @@ static void a_stale_reject_is_retried_for_a_while(struct kunit *test)
 	struct rig *rig = test->priv;
 	struct cm_msg rej;
 
-	send_req(rig);
+	rig_send_req(rig);
 	rig_peer_msg(rig, CM_REJ, &rej);
 	rej.code = IB_CM_REJ_STALE_CONN;
-	for (int copy = 1; copy < CM_STALE_COPIES; copy++) {
+	for (int ms = 0; ms < CM_STALE_MS; ms += 2 * CM_PATIENT_MS) {
 		ASSERT_SENT(rig, CM_REQ);
+		SAME(rig->sent.service_id, RIG_SERVICE);
 		rig_inject(rig, &rej);
 		EXPECT_NO_EVENT(rig);
-		rig_advance(rig, 20 << copy | 20 << (copy - 1));
+		rig_advance(rig, 2 * CM_PATIENT_MS);
 	}
 	rig_inject(rig, &rej);
 	ASSERT_EVENT(rig, CM_EV_REJ_RECEIVED);
@@ -297,7 +336,7 @@ static void requests_are_paced_and_replies_are_not(struct kunit *test)
 	}
 	for (i = 0; i < total; i++) {
 		rig->id = ids[i];
-		send_req(rig);
+		rig_send_req(rig);
 		ib_cm_get_progress(ids[i], &last, NULL);
 		KUNIT_EXPECT_TRUE(test, last.tries || i >= CM_WINDOW);
 		held += !last.tries;
@@ -322,12 +361,14 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_SLOW(fixed_timers_are_stocks),
 	KUNIT_CASE_SLOW(a_rep_keeps_to_the_peers_numbers),
 	KUNIT_CASE_SLOW(an_mra_extends_the_wait_but_repeats_go_on),
+	KUNIT_CASE_SLOW(no_outage_delays_a_close_more_than_on_stock),
+	KUNIT_CASE_SLOW(an_mra_that_stock_would_not_have_had_adds_no_time),
+	KUNIT_CASE(a_peer_that_still_thinks_at_stocks_try_gets_stocks_time),
 	KUNIT_CASE(a_connect_timeout_beats_an_mra),
 	KUNIT_CASE(timewait_lasts_the_ack_timeout),
 	KUNIT_CASE(timewait_outlives_the_id_and_drops_its_req),
 	KUNIT_CASE(timewait_frees_the_qp_number),
 	KUNIT_CASE_SLOW(an_orphan_finishes_its_close_within_a_limit),
-	KUNIT_CASE(a_lost_rej_is_repeated_without_a_new_request),
 	KUNIT_CASE(a_phantoms_rep_is_rejected),
 	KUNIT_CASE(a_stale_connection_makes_way),
 	KUNIT_CASE(a_stale_reject_is_retried_for_a_while),

@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Waiting for the answer to a REQ, REP, DREQ or SIDR REQ.  There are two
+ * schedules.  Stock's tries are always made, and alone set the deadline, so no
+ * outage costs more than it does on stock.  Early repeats come between them,
+ * from one round trip on, and may be left out.
+ */
+#include "id.h"
+
+#include <linux/random.h>
+
+static u32 cm_ms_until(const struct cm_id *id, unsigned long when)
+{
+	return jiffies_delta_to_msecs(when - cm_now(id));
+}
+
+static unsigned long cm_sooner(unsigned long a, unsigned long b)
+{
+	return time_before(a, b) ? a : b;
+}
+
+/* At its limit, early repeats come only where tries do not: after the last, or an MRA. */
+static u32 cm_wait_backoff_ms(const struct cm_id *id)
+{
+	return min(id->wait.backoff_ms, max_t(u32, id->try_ms, CM_RTO_MAX_MS));
+}
+
+static void cm_wait_plan_try(struct cm_id *id)
+{
+	id->wait.stock_due = cm_after_ms(id, id->wait.try_ms);
+	id->wait.try_due = id->wait.stock_due;
+}
+
+/* A message that needs an answer is about to be sent, or queued. */
+void cm_wait_begin(struct cm_id *id, enum cm_kind kind)
+{
+	struct cm_wait *wait = &id->wait;
+
+	wait->sends = 0;
+	wait->tries = 0;
+	wait->try_ms = id->try_ms;
+	wait->acknowledged = false;
+	wait->extended = false;
+	wait->early = false;
+	wait->was_refused = false;
+	wait->refused = false;
+	wait->fixed = READ_ONCE(cm_fixed_timers);
+	wait->bounded = id->connect_timeout_ms && cm_is_request(kind);
+	wait->began = cm_now(id);
+	wait->try_due = cm_after_ms(id, CM_MAX_PACED_MS);
+	wait->ends = cm_after_ms(id, wait->bounded ? id->connect_timeout_ms :
+				     cm_deadline_ms(id->try_ms, id->max_copies));
+	id->send_status = IB_WC_RESP_TIMEOUT_ERR;
+}
+
+void cm_wait_schedule(struct cm_id *id)
+{
+	struct cm_wait *wait = &id->wait;
+	unsigned long due = wait->ends;
+	u32 ms;
+
+	if (wait->tries < id->max_copies)
+		due = cm_sooner(due, wait->try_due);
+	if (wait->sends && !wait->fixed) {
+		ms = cm_jitter_ms(cm_wait_backoff_ms(id), get_random_u8());
+		due = cm_sooner(due, cm_after_ms(id, ms));
+	}
+	cm_timer_set(id, due);
+}
+
+static void cm_wait_first_sent(struct cm_id *id)
+{
+	struct cm_wait *wait = &id->wait;
+	struct cm_peer *peer = id->peer;
+
+	scoped_guard(spinlock, &peer->lock) {
+		wait->serial = ++peer->last_serial;
+		wait->first_ms = cm_rtt_timeout_ms(&peer->rtt);
+	}
+	wait->backoff_ms = wait->first_ms;
+	wait->sent_ns = ktime_get_ns();
+	wait->tries = 1;
+	cm_wait_plan_try(id);
+	/* Time in the pacer's queue is not the peer's. */
+	if (!wait->bounded)
+		wait->ends += cm_now(id) - wait->began;
+}
+
+/* Something has been posted, or lost in the attempt.  With @request, a real one. */
+void cm_wait_sent(struct cm_id *id, bool request)
+{
+	struct cm_wait *wait = &id->wait;
+
+	if (!wait->sends++)
+		cm_wait_first_sent(id);
+	if (request) {
+		/* A try any sooner could cross this copy's answer. */
+		wait->try_due = cm_after_ms(id, wait->try_ms);
+		wait->ahead = wait->sends > 1;
+		wait->refused = false;
+		cm_query_restart(id);
+	}
+	cm_wait_schedule(id);
+}
+
+/*
+ * An MRA.  Stock allows its time for each try that is left, a quarter of an hour
+ * in all.  One that an early repeat drew is one that stock would not have had,
+ * and gets its time once; a peer that is still there will answer the next try.
+ */
+void cm_wait_extend(struct cm_id *id, u32 service_timeout)
+{
+	u32 mra_ms = cm_iba_to_ms(service_timeout) + cm_iba_to_ms(id->av.ack_timeout);
+	struct cm_wait *wait = &id->wait;
+	unsigned long ends;
+	u32 tries = 1;
+
+	if (wait->extended || !wait->sends)
+		return;
+	if (wait->sends == 1 || wait->tries > 1) {
+		tries += id->max_copies - wait->tries;
+		wait->extended = true;
+		wait->try_ms = mra_ms;
+		cm_wait_plan_try(id);
+	} else if (wait->acknowledged) {
+		return;
+	}
+	wait->acknowledged = true;
+	ends = cm_after_ms(id, cm_deadline_ms(mra_ms, tries));
+	if (!wait->bounded && time_after(ends, wait->ends))
+		wait->ends = ends;
+
+	wait->backoff_ms = max_t(u32, wait->backoff_ms, CM_PATIENT_MS);
+	scoped_guard(spinlock, &id->peer->lock)
+		cm_rtt_hold(&id->peer->rtt, CM_PATIENT_MS);
+	cm_wait_schedule(id);
+}
+
+/* Whether to ask again after a stale reject, which stock's consumer would get at once. */
+bool cm_wait_outlasts_stale(struct cm_id *id)
+{
+	const struct cm_wait *wait = &id->wait;
+
+	if (wait->fixed || !wait->sends)
+		return false;
+	return !wait->was_refused ||
+	       cm_now(id) - wait->first_refused < msecs_to_jiffies(CM_STALE_MS);
+}
+
+/* The peer has said that it dropped the request, so the next repeat can be a copy. */
+void cm_wait_refused(struct cm_id *id)
+{
+	struct cm_wait *wait = &id->wait;
+
+	if (!wait->was_refused)
+		wait->first_refused = cm_now(id);
+	wait->was_refused = true;
+	wait->refused = true;
+	wait->backoff_ms = min_t(u32, wait->backoff_ms, CM_PATIENT_MS);
+	cm_wait_schedule(id);
+}
+
+/*
+ * The peer has no listener.  True if that was the answer to an early copy: a host
+ * that is just starting may have one by the time that stock would have asked.
+ */
+bool cm_wait_outlasts_absence(struct cm_id *id)
+{
+	struct cm_wait *wait = &id->wait;
+
+	if (!wait->sends || !wait->ahead || !time_before(cm_now(id), wait->stock_due))
+		return false;
+	wait->try_due = wait->stock_due;
+	wait->backoff_ms = min_t(u32, wait->backoff_ms, CM_PATIENT_MS);
+	cm_wait_schedule(id);
+	return true;
+}
+
+static void cm_wait_answered(struct cm_id *id)
+{
+	struct cm_wait *wait = &id->wait;
+	struct cm_peer *peer = id->peer;
+	u64 now = ktime_get_ns();
+
+	guard(spinlock)(&peer->lock);
+	if (wait->sends == 1)
+		cm_rtt_sample(&peer->rtt, div_u64(now - wait->sent_ns, NSEC_PER_USEC));
+	else
+		cm_rtt_hold(&peer->rtt, 2 * wait->first_ms);
+	if ((s32)(wait->serial - peer->answered_serial) > 0) {
+		peer->answered_serial = wait->serial;
+		peer->answered_ns = now;
+	}
+	cm_peer_earn_repeats(peer, CM_REPEATS_PER_ANSWER);
+}
+
+void cm_wait_end(struct cm_id *id, bool answered)
+{
+	if (answered && id->wait.sends)
+		cm_wait_answered(id);
+	id->wait.ends = cm_now(id);
+	id->pacer_due |= cm_pacer_leave(id);
+}
+
+/* Whether the peer is still working through messages that left before this one. */
+static bool cm_wait_in_line(struct cm_id *id)
+{
+	struct cm_wait *wait = &id->wait;
+	struct cm_peer *peer = id->peer;
+
+	if (wait->sends != 1)
+		return false;
+	guard(spinlock)(&peer->lock);
+	return peer->answered_ns > wait->sent_ns &&
+	       (s32)(wait->serial - peer->answered_serial) > 0 &&
+	       ktime_get_ns() - peer->answered_ns < (u64)wait->first_ms * NSEC_PER_MSEC;
+}
+
+static void cm_wait_back_off(struct cm_id *id)
+{
+	id->wait.backoff_ms = cm_wait_backoff_ms(id) * 2;
+}
+
+static void cm_wait_try(struct cm_id *id)
+{
+	struct cm_wait *wait = &id->wait;
+
+	if (wait->sends) {
+		wait->tries++;
+		cm_wait_plan_try(id);
+		cm_wait_back_off(id);
+	} else {
+		/* It has waited long enough for its turn. */
+		id->pacer_due |= cm_pacer_leave(id);
+	}
+	cm_step(id, &(struct cm_step){ CM_IN_RETRY });
+	wait->ahead = false;
+}
+
+static void cm_wait_repeat_early(struct cm_id *id)
+{
+	cm_wait_back_off(id);
+	if (id->wait.refused)
+		cm_step(id, &(struct cm_step){ CM_IN_RETRY });
+	else if (cm_peer_spend_repeat(id->peer))
+		cm_step(id, &(struct cm_step){ CM_IN_RETRY, .early = true });
+	else
+		cm_wait_schedule(id);
+}
+
+void cm_wait_expire(struct cm_id *id)
+{
+	struct cm_wait *wait = &id->wait;
+	struct cm_step give_up = { CM_IN_GIVE_UP, .reason = wait->hindrance, .code = -ETIMEDOUT };
+	bool late = time_after_eq(cm_now(id), wait->ends);
+
+	/* Only the consumer's own limit ends a wait in which nothing has been sent. */
+	if (late && (wait->sends || wait->bounded))
+		cm_step(id, &give_up);
+	else if (!wait->sends ||
+		 (wait->tries < id->max_copies && time_after_eq(cm_now(id), wait->try_due)))
+		cm_wait_try(id);
+	else if (wait->fixed || cm_wait_in_line(id))
+		cm_wait_schedule(id);
+	else
+		cm_wait_repeat_early(id);
+}
+
+void cm_wait_progress(struct cm_id *id, struct rdma_progress *progress)
+{
+	bool waiting = cm_traits[id->state].timer == CM_TIMER_RETRY;
+	const struct cm_wait *wait = &id->wait;
+
+	lockdep_assert_held(&id->lock);
+
+	*progress = (struct rdma_progress){
+		.state = cm_state_names[id->state],
+		.established = id->state == CM_ESTABLISHED,
+		.tries = wait->sends,
+		.waited_ms = jiffies_to_msecs((waiting ? cm_now(id) : wait->ends) - wait->began),
+		.left_ms = waiting ? cm_ms_until(id, wait->ends) : 0,
+	};
+}
