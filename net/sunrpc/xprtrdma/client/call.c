@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Sending a call, and giving one up.  Sending runs under XPRT_LOCKED, perhaps on
- * behalf of another task.
- */
+/* Sending a call.  That runs under XPRT_LOCKED, perhaps on behalf of another task. */
 #include <linux/sunrpc/auth.h>
-#include <linux/wait_bit.h>
 
 #include "../common/span.h"
 #include "client.h"
@@ -124,6 +120,58 @@ static int marshal(struct rpcrdma_client_link *cl, struct rpcrdma_call *call, vo
 	return size + after;
 }
 
+static __be32 take_xid(struct rpc_xprt *xprt)
+{
+	guard(spinlock)(&xprt->reserve_lock);
+	return (__force __be32)xprt->xid++;
+}
+
+static int send_opening(struct rpcrdma_client_link *cl, const struct rpc_rqst *rqst)
+{
+	const struct rpc_clnt *program = rqst->rq_task->tk_client;
+	/* The zeroes are procedure 0, with no credential and no verifier. */
+	__be32 null_call[10] = {
+		take_xid(rqst->rq_xprt), rpc_call, cpu_to_be32(RPC_VERSION),
+		cpu_to_be32(program->cl_prog), cpu_to_be32(program->cl_vers),
+	};
+	struct xdr_buf body = {
+		.head = { { null_call, sizeof(null_call) } },
+		.len = sizeof(null_call),
+	};
+	int err;
+
+	/* The reply can come at once. */
+	scoped_guard(spinlock, &cl->client->lock) {
+		cl->opening = RPCRDMA_OPENING_SENT;
+		cl->opening_xid = null_call[0];
+		cl->opening_deadline = jiffies + rqst->rq_timeout;
+	}
+	err = rpcrdma_send_plain(&cl->link, null_call[0], cl->max_credits, &body);
+	if (err) {
+		guard(spinlock)(&cl->client->lock);
+		cl->opening = RPCRDMA_OPENING_DUE;
+	}
+	rpcrdma_watch_start(&cl->link, RPCRDMA_CLIENT_TICK);
+	return err;
+}
+
+/*
+ * A new link has one credit until its first reply, and a server ignores a resent
+ * call whose first copy it is still running.  Such a call would hold up all the
+ * others, so the one credit goes to a NULL call, which is always answered.
+ */
+static int open_link(struct rpcrdma_client_link *cl, const struct rpc_rqst *rqst)
+{
+	if (READ_ONCE(cl->opening) == RPCRDMA_OPENING_DUE && send_opening(cl, rqst))
+		return -ENOBUFS;
+
+	guard(spinlock)(&cl->client->lock);
+	if (cl->opening == RPCRDMA_OPEN)
+		return 0;
+	xprt_wait_for_buffer_space(rqst->rq_xprt);
+	return -EAGAIN;
+}
+
 /*
  * sunrpc's window counts the RPCs that are alive, but the server also holds a
  * credit for each that was abandoned, and a new link starts with one for all.
@@ -183,7 +231,9 @@ static int send_call(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 		rpcrdma_link_drop(link, RDMA_REASON_RPC_RESEND, 0);
 		return -ENOTCONN;
 	}
-	err = check_credit(cl, rqst);
+	err = unlikely(READ_ONCE(cl->opening) != RPCRDMA_OPEN) ? open_link(cl, rqst) : 0;
+	if (!err)
+		err = check_credit(cl, rqst);
 	if (err)
 		return err;
 
@@ -207,19 +257,20 @@ static int send_call(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 
 	spin_lock(&client->lock);
 	WRITE_ONCE(call->link, cl);
-	call->reply.recv = NULL;
+	call->reply = (struct rpcrdma_reply){};
 	list_add_tail(&call->node, &cl->calls);
 	cl->in_flight++;
 	call->ticket = rpcrdma_send_submit(link, send, size);
 	spin_unlock(&client->lock);
 
-	rpcrdma_watch_start(link);
+	rpcrdma_watch_start(link, RPCRDMA_CLIENT_TICK);
 	return 0;
 }
 
 int rpcrdma_send_request(struct rpc_rqst *rqst)
 {
-	struct rpcrdma_client_link *cl = to_client(rqst->rq_xprt)->link;
+	/* Pairs with adopt(). */
+	struct rpcrdma_client_link *cl = smp_load_acquire(&to_client(rqst->rq_xprt)->link);
 	int err = -ENOTCONN;
 
 	if (!cl)
@@ -233,49 +284,4 @@ int rpcrdma_send_request(struct rpc_rqst *rqst)
 	if (err == -ENOTCONN)
 		xprt_force_disconnect(rqst->rq_xprt);
 	return err;
-}
-
-/* The call holds no MR any more, and its slot may be reused after this. */
-void rpcrdma_call_detach(struct rpcrdma_call *call)
-{
-	lockdep_assert_held(&call->link->client->lock);
-	list_del(&call->node);
-	/* Pairs with is_detached(). */
-	smp_store_release(&call->link, NULL);
-}
-
-static bool is_detached(struct rpcrdma_call *call)
-{
-	/* Pairs with rpcrdma_call_detach(). */
-	return !smp_load_acquire(&call->link);
-}
-
-/**
- * rpcrdma_call_abandon() - fence a call whose RPC is ending
- * @call: normally answered already; otherwise a signal or a timeout ended it
- *
- * Invalidating its MRs would not save the link, because the server's next access
- * would break it, and can take as long as a dead server does to be noticed.
- * Dropping the link is a fence that needs no answer from anyone.
- *
- * Context: sleeps until the server can no longer reach the call's memory.
- */
-void rpcrdma_call_abandon(struct rpcrdma_call *call)
-{
-	struct rpc_xprt *xprt = call->rqst.rq_xprt;
-	struct rpcrdma_client_link *cl;
-
-	if (likely(is_detached(call)))
-		return;
-
-	spin_lock(&to_client(xprt)->lock);
-	cl = call->link;
-	if (cl && (call->offer.read.nr_segments || call->offer.result.nr_segments))
-		rpcrdma_link_drop(&cl->link, RDMA_REASON_RPC_ABANDONED, 0);
-	else if (cl)
-		rpcrdma_call_detach(call);
-	spin_unlock(&to_client(xprt)->lock);
-
-	wait_var_event(call, is_detached(call));
-	xprt_write_space(xprt);
 }

@@ -2,9 +2,9 @@
 /*
  * The client: a lasting transport, which adopts one link after another.
  *
- * sunrpc's XPRT_LOCKED serialises connecting, closing and sending.  Replies are
- * handled one at a time by the CQ's worker.  Lock order: sunrpc's spinlocks,
- * the transport's lock, the send queue's, the link's.
+ * sunrpc's XPRT_LOCKED serialises closing and sending, and closing stops the
+ * dialler meanwhile.  Replies are handled one at a time by the CQ's worker.  Lock
+ * order: sunrpc's spinlocks, the transport's lock, the send queue's, the link's.
  */
 #ifndef _RPCRDMA_CLIENT_H
 #define _RPCRDMA_CLIENT_H
@@ -19,6 +19,9 @@
 
 /* Receives beyond one a credit: callbacks, and replies to abandoned calls. */
 #define RPCRDMA_CLIENT_EXTRA_RECVS (RPCRDMA_CLIENT_CALLBACKS + 4)
+
+/* How often a server that keeps us waiting is looked at. */
+#define RPCRDMA_CLIENT_TICK (HZ / 2)
 
 /* The transport's own columns of mountstats.  They are updated without a lock. */
 struct rpcrdma_stats {
@@ -39,17 +42,39 @@ struct rpcrdma_stats {
 };
 
 /**
+ * struct rpcrdma_dialler - what gets a transport its next link
+ * @work: Takes one step.  It owns the members from @attempt on, and so does
+ *	whoever has disabled it.
+ * @server: a copy of the transport's address; guarded
+ * @server_returned: non-zero if ping has been answered again after a gap
+ * @attempt: the link that is connecting, or NULL
+ * @stalled: whether that has been reported as slow
+ * @renewal_age: how old it must be to be worth replacing
+ * @pause_ms: the latest pause between attempts
+ * @next_attempt: when that ends, in 64-bit jiffies
+ */
+struct rpcrdma_dialler {
+	struct delayed_work work;
+	struct sockaddr_storage server;
+	atomic_t server_returned;
+	struct rpcrdma_client_link *attempt;
+	bool stalled;
+	unsigned long renewal_age;
+	u32 pause_ms;
+	u64 next_attempt;
+};
+
+/**
  * struct rpcrdma_client - a transport
  * @xprt: sunrpc's part
- * @lock: guards @link, @outage, the callback counts, and what the adopted link
- *	and its calls mark as guarded
- * @link: the adopted link; changed only with XPRT_LOCKED held too
+ * @lock: guards @link, @has_resends, @outage, the callback counts, and what the
+ *	dialler, the adopted link and its calls mark as guarded
+ * @link: the adopted link; set by the dialler, and cleared under XPRT_LOCKED
+ * @has_resends: whether the last link ended with calls outstanding
  * @outage: whether trouble has been logged
- * @connect: makes attempts until one settles
- * @backoff_ms: the pause before the next connect
- * @has_connected: whether any link has come up
- * @fail_fast: whether the task that is connecting wants to hear of a failure
- * @may_rebind: whether it would ask rpcbind again after a refusal
+ * @dialler: makes the attempts
+ * @lookout: pings the server; changes only while there is no link
+ * @lookout_node: in its list
  * @callback_users: how many sessions want callbacks
  * @callbacks: how many are being served
  * @callback_size: the longest callback message on the latest link
@@ -59,13 +84,12 @@ struct rpcrdma_client {
 	struct rpc_xprt xprt;
 	spinlock_t lock; /* see above */
 	struct rpcrdma_client_link *link;
+	bool has_resends;
 	struct rdma_outage outage;
 
-	struct delayed_work connect;
-	u32 backoff_ms;
-	bool has_connected;
-	bool fail_fast;
-	bool may_rebind;
+	struct rpcrdma_dialler dialler;
+	struct rpcrdma_lookout *lookout;
+	struct list_head lookout_node;
 
 	u32 callback_users;
 	u32 callbacks;
@@ -74,12 +98,19 @@ struct rpcrdma_client {
 	struct rpcrdma_stats stats;
 };
 
+/* Whether a link must still learn its grant from a NULL call.  See call.c. */
+enum rpcrdma_opening {
+	RPCRDMA_OPEN,
+	RPCRDMA_OPENING_DUE,
+	RPCRDMA_OPENING_SENT,
+};
+
 /**
  * struct rpcrdma_client_link - the client's end of a link
  * @link: the shared part
  * @ref: one for the transport, one for the teardown
  * @client: NULL until adopted; the transport then outlives the teardown
- * @waker: the address on which the transport waits for the attempt to settle
+ * @dialler: woken by news of the attempt, until it lets go; under the link's lock
  * @setup: builds the QP and connects, which can block
  * @swapping: whether @setup may use the memory reserves
  * @torn_down: completed by the teardown
@@ -89,14 +120,18 @@ struct rpcrdma_client {
  * @in_flight: calls sent and not answered, abandoned ones too; guarded
  * @calls: those that an RPC still waits for; guarded
  * @idle_mrs: guarded
+ * @retired_mrs: invalid, but the server may yet name them in a reply; guarded
+ * @opening: guarded
+ * @opening_xid: of the NULL call; guarded
+ * @opening_deadline: for its reply, in jiffies; guarded
  * @answered: whether any call has had its reply
- * @lost_reply: whether a reply was dropped as malformed
+ * @silent_ticks: how long calls have waited with nothing heard; the watch's
  */
 struct rpcrdma_client_link {
 	struct rpcrdma_link link;
 	struct kref ref;
 	struct rpcrdma_client *client;
-	void *waker;
+	struct rpcrdma_dialler *dialler;
 	struct work_struct setup;
 	bool swapping;
 	struct completion torn_down;
@@ -107,17 +142,27 @@ struct rpcrdma_client_link {
 	u32 in_flight;
 	struct list_head calls;
 	struct list_head idle_mrs;
+	struct list_head retired_mrs;
+	enum rpcrdma_opening opening;
+	__be32 opening_xid;
+	unsigned long opening_deadline;
 	bool answered;
-	bool lost_reply;
+	u32 silent_ticks;
 };
 
-/* A reply that has been accepted, and waits for its call's MRs to be invalid. */
+/*
+ * A reply that has been accepted, and waits for its call's MRs to be invalid.  Of
+ * a @late one, which came after its RPC had ended, only the invalidation is noted.
+ */
 struct rpcrdma_reply {
 	struct rpcrdma_recv *recv;
 	const void *body;
 	u32 body_size;
 	u32 written;
 	u32 type;
+	u32 invalidated_key;
+	bool invalidated;
+	bool late;
 };
 
 /**
@@ -131,6 +176,7 @@ struct rpcrdma_reply {
  * @offer: the chunks in the call's header
  * @reply: its recv is set, under the lock, once a reply is accepted
  * @invalidation: the chain of local invalidations
+ * @moveable: whether the task had RPC_TASK_MOVEABLE
  */
 struct rpcrdma_call {
 	struct rpc_rqst rqst;
@@ -141,6 +187,7 @@ struct rpcrdma_call {
 	struct rpcrdma_offer offer;
 	struct rpcrdma_reply reply;
 	struct rpcrdma_op invalidation;
+	bool moveable;
 };
 
 static inline struct rpcrdma_client *to_client(struct rpc_xprt *xprt)
@@ -159,20 +206,42 @@ static inline struct rpcrdma_call *to_call(struct rpc_rqst *rqst)
 }
 
 /* connect.c */
-void rpcrdma_connect_init(struct rpcrdma_client *client);
+void rpcrdma_dialler_init(struct rpcrdma_dialler *dialler);
+void rpcrdma_dialler_wake(struct rpcrdma_dialler *dialler);
+void rpcrdma_dialler_stop(struct rpcrdma_client *client);
 void rpcrdma_connect(struct rpc_xprt *xprt, struct rpc_task *task);
 void rpcrdma_close(struct rpc_xprt *xprt);
 
+/* lookout.c */
+int rpcrdma_lookouts_init(void);
+void rpcrdma_lookouts_exit(void);
+int rpcrdma_lookout_join(struct rpcrdma_client *client, const struct sockaddr *server);
+void rpcrdma_lookout_leave(struct rpcrdma_client *client);
+void rpcrdma_lookout_ask(struct rpcrdma_lookout *lookout);
+bool rpcrdma_lookout_has_heard(const struct rpcrdma_lookout *lookout);
+bool rpcrdma_lookout_is_down(const struct rpcrdma_lookout *lookout);
+
 /* link.c */
-struct rpcrdma_client_link *rpcrdma_attempt_start(struct rpcrdma_client *client);
-bool rpcrdma_attempts_are_piling_up(void);
+struct rpcrdma_client_link *rpcrdma_attempt_start(struct rpcrdma_client *client,
+						  const struct sockaddr_storage *server);
+void rpcrdma_client_link_check(struct rpcrdma_client_link *cl);
 void rpcrdma_client_link_release(struct rpcrdma_client_link *cl);
+void rpcrdma_note_outage(struct rpcrdma_client *client, struct rpcrdma_link *link,
+			 enum rdma_reason reason);
 
 /* call.c */
 int rpcrdma_send_request(struct rpc_rqst *rqst);
-void rpcrdma_call_detach(struct rpcrdma_call *call);
-void rpcrdma_call_abandon(struct rpcrdma_call *call);
 void rpcrdma_call_doom(struct rpcrdma_call *call);
+
+/* abandon.c */
+void rpcrdma_call_detach(struct rpcrdma_call *call);
+void rpcrdma_call_let_go(struct rpcrdma_call *call);
+void rpcrdma_call_abandon(struct rpcrdma_call *call);
+void rpcrdma_late_reply(struct rpcrdma_client_link *cl, __be32 xid,
+			const struct rpcrdma_recv *recv);
+void rpcrdma_call_moor(struct rpcrdma_call *call);
+void rpcrdma_call_unmoor(struct rpcrdma_call *call);
+bool rpcrdma_call_move(struct rpcrdma_call *call);
 
 /* reply.c */
 void rpcrdma_client_received(struct rpcrdma_link *link, struct rpcrdma_recv *recv);
@@ -187,6 +256,8 @@ struct ib_send_wr *rpcrdma_mrs_register(struct rpcrdma_call *call, struct ib_sen
 struct ib_send_wr *rpcrdma_mrs_invalidate(struct rpcrdma_client *client,
 					  struct rpcrdma_call *call);
 void rpcrdma_mrs_release(struct rpcrdma_client_link *cl, struct rpcrdma_call *call);
+void rpcrdma_mrs_retire(struct rpcrdma_client_link *cl, struct rpcrdma_call *call);
+void rpcrdma_mrs_revive(struct rpcrdma_client_link *cl, __be32 xid);
 
 /* backchannel.c */
 #ifdef CONFIG_SUNRPC_BACKCHANNEL

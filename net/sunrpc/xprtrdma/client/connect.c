@@ -1,188 +1,296 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Giving the transport a link, and taking it away.  All of this runs under
- * XPRT_LOCKED.
+ * Giving the transport a link, and taking it away.
  *
- * ARP, the IB CM and TCP all back off while a server is down, so one attempt can
- * sleep through its return.  A reconnect therefore runs two: the first waits as
- * long as a slow server needs, and the second is replaced every RENEW_INTERVAL.
- * Whichever settles first decides.
+ * The dialler is a work item that looks at the state of things, takes the one
+ * step that is due and returns.  It waits for nothing, and does not hold
+ * XPRT_LOCKED, so any number of transports can be without a server, and each can
+ * be closed, readdressed or destroyed meanwhile.
+ *
+ * Demand is the tasks that sleep in xprt->pending.  The end of an attempt wakes
+ * them all, and those that still want a link come back to ask for the next.
  */
 #include <linux/random.h>
-#include <linux/sched/mm.h>
-#include <linux/wait_bit.h>
+#include <linux/sunrpc/addr.h>
 
 #include "client.h"
 #include "plan.h"
 
-#define RENEW_INTERVAL	(2 * HZ)
 /* Longer than address resolution, whose failure says more than a stall does. */
-#define STALL_ROUNDS	3
+#define STALL_TIME	(6 * HZ)
+/* ARP, the IB CM and TCP have not backed off far in an attempt as young as this. */
+#define FIRST_RENEWAL	(2 * HZ)
 
-/* Any transport of a mount but its first joins a server that has answered. */
-static bool server_is_expected(const struct rpcrdma_client *client)
+static void run_in(struct rpcrdma_client *client, unsigned long delay)
 {
-	return client->has_connected || !client->xprt.main;
+	/* This leaves alone a run that is due already, which may have news. */
+	queue_delayed_work(rpcrdma_wq, &client->dialler.work, delay);
 }
 
-static bool is_settled(const struct rpcrdma_client_link *cl)
+/* Something has changed that the dialler should look at.  Any context. */
+void rpcrdma_dialler_wake(struct rpcrdma_dialler *dialler)
 {
-	return cl && READ_ONCE(cl->link.state) >= RPCRDMA_LINK_UP;
+	mod_delayed_work(rpcrdma_wq, &dialler->work, 0);
 }
 
-static void note_outage(struct rpcrdma_client *client, struct rpcrdma_link *link,
-			enum rdma_reason reason)
+static bool is_wanted(struct rpcrdma_client *client)
 {
-	struct rdma_flight flight = rpcrdma_link_flight(link);
-
-	guard(spinlock)(&client->lock);
-	rdma_outage_begin(&client->outage, &flight, reason);
+	return READ_ONCE(client->xprt.pending.qlen);
 }
 
-/* Return the attempt that settled, or the first if no RPC wants one any more. */
-static struct rpcrdma_client_link *race(struct rpcrdma_client *client,
-					struct rpcrdma_client_link *first)
+static void hang_up(struct rpcrdma_dialler *dialler)
 {
-	struct rpcrdma_client_link *second = NULL;
-
-	for (unsigned int round = 1; ; round++) {
-		if (wait_var_event_timeout(client, is_settled(first) || is_settled(second),
-					   RENEW_INTERVAL) ||
-		    !atomic_long_read(&client->xprt.queuelen))
-			break;
-		if (round == STALL_ROUNDS) {
-			rpcrdma_link_complain(&first->link, RDMA_REASON_RPC_CONNECT_STALLED,
-					      -ETIMEDOUT, "Still trying");
-			note_outage(client, &first->link, RDMA_REASON_RPC_CONNECT_STALLED);
-		}
-		if (!server_is_expected(client) || rpcrdma_attempts_are_piling_up())
-			continue;
-		rpcrdma_client_link_release(second);
-		second = rpcrdma_attempt_start(client);
-	}
-	if (is_settled(second) && READ_ONCE(first->link.state) != RPCRDMA_LINK_UP)
-		swap(first, second);
-	rpcrdma_client_link_release(second);
-	return first;
+	rpcrdma_client_link_release(dialler->attempt);
+	dialler->attempt = NULL;
 }
 
-static bool adopt(struct rpcrdma_client *client, struct rpcrdma_client_link *cl)
+/* A success counts too, so that a link which never carries a reply is paced. */
+static void lengthen_pause(struct rpcrdma_dialler *dialler)
 {
-	const struct rpcrdma_terms *terms = &cl->link.agreed;
-	bool up;
+	u32 pause = rpcrdma_plan_backoff(dialler->pause_ms);
 
-	/* The lock orders this after the event that brought the terms. */
-	scoped_guard(spinlock, &cl->link.lock)
-		up = cl->link.state == RPCRDMA_LINK_UP;
-	if (!up || !rpcrdma_link_enter(&cl->link))
-		return false;
-
-	spin_lock(&client->lock);
-	client->link = cl;
-	client->callback_size = min3(terms->send_size, terms->recv_size, (u32)PAGE_SIZE) -
-				RPCRDMA_PLAIN_HEADER;
-	/* Pairs with rpcrdma_client_received(). */
-	smp_store_release(&cl->client, client);
-	spin_unlock(&client->lock);
-
-	rpcrdma_link_leave(&cl->link);
-	return true;
-}
-
-static int establish(struct rpcrdma_client *client)
-{
-	struct rpcrdma_client_link *cl = rpcrdma_attempt_start(client);
-	struct rpcrdma_cause cause;
-
-	if (!cl)
-		return -ENOMEM;
-	cl = race(client, cl);
-	if (adopt(client, cl))
-		return 0;
-
-	rpcrdma_link_close(&cl->link);
-	cause = cl->link.cause;
-	if (cause.reason)
-		note_outage(client, &cl->link, cause.reason);
-	rpcrdma_client_link_release(cl);
-	return cause.error;
+	dialler->pause_ms = pause;
+	/* The clients of one server should not all come back in step. */
+	pause -= get_random_u32_below(pause / 4 + 1);
+	dialler->next_attempt = get_jiffies_64() + msecs_to_jiffies(pause);
 }
 
 /*
  * sunrpc sleeps 3 s on the errnos that it knows, and fails even a hard RPC on
- * the others.  So only a task that can act on the errno is told it; the rest
- * just try again, paced by our own backoff.
+ * the others.  So only a task that can act on the errno is told it.
  */
-static int status_for_tasks(const struct rpcrdma_client *client, int err)
+static bool tell_task(struct rpc_task *task, void *error)
 {
-	if (err && (client->fail_fast || (client->may_rebind && err == -ECONNREFUSED)))
-		return err;
-	return -EAGAIN;
+	int err = *(int *)error;
+	bool rebinds = err == -ECONNREFUSED && task->tk_client->cl_autobind;
+
+	task->tk_status = RPC_IS_SOFTCONN(task) || rebinds ? err : -EAGAIN;
+	return true;
 }
 
-static void connect_work(struct work_struct *work)
+static void fail(struct rpcrdma_client *client, int err)
 {
-	struct rpcrdma_client *client = container_of(work, struct rpcrdma_client, connect.work);
+	struct rpc_wait_queue *waiting = &client->xprt.pending;
+
+	hang_up(&client->dialler);
+	lengthen_pause(&client->dialler);
+	/* The count keeps this from chasing tasks that have been told and are back. */
+	for (unsigned int left = READ_ONCE(waiting->qlen); left; left--)
+		rpc_wake_up_first(waiting, tell_task, &err);
+}
+
+/* Make the attempt, which the caller has entered, the transport's link. */
+static void adopt(struct rpcrdma_client *client, struct rpcrdma_client_link *cl)
+{
+	const struct rpcrdma_terms *terms = &cl->link.agreed;
 	struct rpc_xprt *xprt = &client->xprt;
-	unsigned int flags = current->flags;
-	int err;
 
-	if (atomic_read(&xprt->swapper))
-		current->flags |= PF_MEMALLOC;
-	err = establish(client);
-	current_restore_flags(flags, PF_MEMALLOC);
+	guard(spinlock)(&xprt->transport_lock);
+	/* This comes first: once calls can be sent, they too sleep in that queue. */
+	xprt_wake_pending_tasks(xprt, -EAGAIN);
+	xprt->stat.connect_time += jiffies - cl->link.born;
+	xprt->stat.connect_count++;
+	xprt->connect_cookie++;
 
-	if (!err) {
-		client->has_connected = true;
-		xprt->connect_cookie++;
-		xprt->stat.connect_count++;
-		xprt->stat.connect_time += jiffies - xprt->stat.connect_start;
-		xprt_set_connected(xprt);
+	scoped_guard(spinlock, &client->lock) {
+		client->callback_size = min3(terms->send_size, terms->recv_size, (u32)PAGE_SIZE) -
+					RPCRDMA_PLAIN_HEADER;
+		client->stats.mrs_allocated += list_count_nodes(&cl->idle_mrs);
+		cl->opening = client->has_resends ? RPCRDMA_OPENING_DUE : RPCRDMA_OPEN;
+		/* Pairs with rpcrdma_client_received(). */
+		smp_store_release(&cl->client, client);
+		/* Pairs with rpcrdma_send_request(). */
+		smp_store_release(&client->link, cl);
 	}
-	/* Set on success too, so that a link that never carries a reply is paced. */
-	client->backoff_ms = rpcrdma_plan_backoff(client->backoff_ms,
-						  server_is_expected(client) || err == -ENOTCONN,
-						  jiffies_to_msecs(xprt->max_reconnect_timeout));
-	xprt_clear_connecting(xprt);
-	xprt_wake_pending_tasks(xprt, status_for_tasks(client, err));
-	xprt_unlock_connect(xprt, client);
+	xprt_set_connected(xprt);
 }
 
-void rpcrdma_connect_init(struct rpcrdma_client *client)
+static void succeed(struct rpcrdma_client *client)
 {
-	INIT_DELAYED_WORK(&client->connect, connect_work);
+	struct rpcrdma_dialler *dialler = &client->dialler;
+	struct rpcrdma_client_link *cl = dialler->attempt;
+
+	adopt(client, cl);
+	rpcrdma_link_leave(&cl->link);
+	dialler->attempt = NULL;
+	dialler->renewal_age = FIRST_RENEWAL;
+	lengthen_pause(dialler);
+	/* Silence to ping means something only from a server that is known to answer. */
+	if (!rpcrdma_lookout_has_heard(client->lookout))
+		rpcrdma_lookout_ask(client->lookout);
 }
 
+static void begin(struct rpcrdma_client *client, const struct sockaddr_storage *server)
+{
+	struct rpcrdma_dialler *dialler = &client->dialler;
+	s64 pause = dialler->next_attempt - get_jiffies_64();
+
+	if (pause > 0) {
+		run_in(client, pause);
+		return;
+	}
+	if (!rpcrdma_lookout_join(client, (const struct sockaddr *)server))
+		dialler->attempt = rpcrdma_attempt_start(client, server);
+	if (!dialler->attempt) {
+		fail(client, -ENOMEM);
+		return;
+	}
+	dialler->stalled = false;
+	run_in(client, RPCRDMA_CLIENT_TICK);
+}
+
+static void keep_waiting(struct rpcrdma_client *client)
+{
+	struct rpcrdma_dialler *dialler = &client->dialler;
+	struct rpcrdma_link *link = &dialler->attempt->link;
+	unsigned long age = jiffies - link->born;
+
+	if (age >= STALL_TIME && !dialler->stalled) {
+		dialler->stalled = true;
+		rpcrdma_link_complain(link, RDMA_REASON_RPC_CONNECT_STALLED, -ETIMEDOUT,
+				      "Still trying");
+		rpcrdma_note_outage(client, link, RDMA_REASON_RPC_CONNECT_STALLED);
+	}
+	if (age >= RPCRDMA_CLIENT_TICK && is_wanted(client))
+		rpcrdma_lookout_ask(client->lookout);
+	run_in(client, RPCRDMA_CLIENT_TICK);
+}
+
+static void follow(struct rpcrdma_client *client)
+{
+	struct rpcrdma_link *link = &client->dialler.attempt->link;
+	enum rpcrdma_link_state state;
+
+	/* The lock orders this after the event that brought the terms or the cause. */
+	scoped_guard(spinlock, &link->lock)
+		state = link->state;
+
+	if (state == RPCRDMA_LINK_DOWN) {
+		rpcrdma_note_outage(client, link, link->cause.reason);
+		fail(client, link->cause.error);
+	} else if (state == RPCRDMA_LINK_UP && rpcrdma_link_enter(link)) {
+		succeed(client);
+	} else {
+		keep_waiting(client);
+	}
+}
+
+/*
+ * A request that went unanswered while the server was away is by now repeated
+ * seldom, so a fresh one is quicker.  At no other time is one replaced: a server
+ * that is only busy keeps every request that it is sent.  The age doubles, so that
+ * a path which comes and goes cannot keep a slow connect from ever finishing.
+ */
+static void on_server_return(struct rpcrdma_dialler *dialler)
+{
+	struct rpcrdma_client_link *cl = dialler->attempt;
+
+	dialler->next_attempt = 0;
+	if (cl && READ_ONCE(cl->link.state) == RPCRDMA_LINK_CONNECTING &&
+	    jiffies - cl->link.born >= dialler->renewal_age) {
+		dialler->renewal_age = min(2 * dialler->renewal_age, 60UL * HZ);
+		hang_up(dialler);
+	}
+}
+
+static void step(struct rpcrdma_client *client)
+{
+	struct rpcrdma_dialler *dialler = &client->dialler;
+	bool returned = atomic_xchg(&dialler->server_returned, 0);
+	struct sockaddr_storage server;
+
+	if (client->link) {
+		if (returned)
+			rpcrdma_client_link_check(client->link);
+		return;
+	}
+
+	scoped_guard(spinlock, &client->lock)
+		server = dialler->server;
+	if (dialler->attempt && memcmp(&dialler->attempt->link.peer, &server, sizeof(server)))
+		hang_up(dialler);
+	if (returned)
+		on_server_return(dialler);
+
+	if (dialler->attempt)
+		follow(client);
+	else if (is_wanted(client))
+		begin(client, &server);
+}
+
+static void dial(struct work_struct *work)
+{
+	struct rpcrdma_client *client = container_of(work, typeof(*client), dialler.work.work);
+	unsigned int flags = rpcrdma_memalloc_save(atomic_read(&client->xprt.swapper));
+
+	step(client);
+	memalloc_flags_restore(flags);
+}
+
+void rpcrdma_dialler_init(struct rpcrdma_dialler *dialler)
+{
+	INIT_DELAYED_WORK(&dialler->work, dial);
+	dialler->renewal_age = FIRST_RENEWAL;
+}
+
+/* rpcbind and sysfs change the address under XPRT_LOCKED, which the caller holds. */
+static void copy_address(struct rpcrdma_client *client)
+{
+	guard(spinlock)(&client->lock);
+	client->dialler.server = client->xprt.addr;
+}
+
+/* @task already sleeps in xprt->pending. */
 void rpcrdma_connect(struct rpc_xprt *xprt, struct rpc_task *task)
 {
 	struct rpcrdma_client *client = to_client(xprt);
-	u32 pause = client->backoff_ms;
+	bool too_late;
 
-	if (WARN_ON_ONCE(!xprt_lock_connect(xprt, task, client)))
-		return;
-	client->fail_fast = RPC_IS_SOFTCONN(task);
-	client->may_rebind = task->tk_client->cl_autobind;
+	copy_address(client);
+	/* While this is set, the next task to ask would sleep with XPRT_LOCKED held. */
+	xprt_clear_connecting(xprt);
+	scoped_guard(spinlock, &xprt->transport_lock)
+		too_late = client->link;
 
-	/* The clients of one server should not all come back in step. */
-	pause -= get_random_u32_below(pause / 4 + 1);
-	queue_delayed_work(rpcrdma_wq, &client->connect, msecs_to_jiffies(pause));
+	if (too_late || rpcrdma_call_move(to_call(task->tk_rqstp)))
+		rpc_wake_up_queued_task(&xprt->pending, task);
+	else
+		rpcrdma_dialler_wake(&client->dialler);
+
+	/* Only this way of letting go wakes someone who waits in sysfs. */
+	if (xprt_lock_connect(xprt, task, client))
+		xprt_unlock_connect(xprt, client);
 }
 
 /* Returns once the server can reach no memory through the link, if there was one. */
+static void disown(struct rpcrdma_client *client)
+{
+	struct rpcrdma_client_link *cl = client->link;
+
+	if (!cl)
+		return;
+	rpcrdma_link_close(&cl->link);
+	wait_for_completion(&cl->torn_down);
+	if (cl->answered) {
+		client->dialler.pause_ms = 0;
+		client->dialler.next_attempt = 0;
+	}
+	scoped_guard(spinlock, &client->lock)
+		client->link = NULL;
+	rpcrdma_client_link_release(cl);
+}
+
+/* An attempt that is still wanted goes on, and keeps its place in the server's queue. */
 void rpcrdma_close(struct rpc_xprt *xprt)
 {
 	struct rpcrdma_client *client = to_client(xprt);
-	struct rpcrdma_client_link *cl = client->link;
+	struct rpcrdma_dialler *dialler = &client->dialler;
 
-	if (cl) {
-		rpcrdma_link_close(&cl->link);
-		wait_for_completion(&cl->torn_down);
-		if (cl->answered)
-			client->backoff_ms = 0;
-		scoped_guard(spinlock, &client->lock)
-			client->link = NULL;
-		rpcrdma_client_link_release(cl);
-	}
+	disable_delayed_work_sync(&dialler->work);
+	disown(client);
+	copy_address(client);
+	if (!is_wanted(client))
+		hang_up(dialler);
 
 	/*
 	 * Calls that will be resent keep their share of the window, so xprt->cong
@@ -192,4 +300,17 @@ void rpcrdma_close(struct rpc_xprt *xprt)
 		xprt->cwnd = RPC_CWNDSCALE;
 	xprt->connect_cookie++;
 	xprt_disconnect_done(xprt);
+
+	enable_delayed_work(&dialler->work);
+	if (dialler->attempt)
+		rpcrdma_dialler_wake(dialler);
+}
+
+/* For a transport that is being destroyed. */
+void rpcrdma_dialler_stop(struct rpcrdma_client *client)
+{
+	disable_delayed_work_sync(&client->dialler.work);
+	hang_up(&client->dialler);
+	disown(client);
+	rpcrdma_lookout_leave(client);
 }

@@ -1,26 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The client's end of a link.  An attempt runs by itself on rdma_cm's events and
- * knows nothing of the transport, so that it can be abandoned at any moment,
- * even while it is blocked.
+ * knows of the transport only whom to wake, so that it can be abandoned at any
+ * moment, even while it is blocked.
  */
-#include <linux/sched/mm.h>
-#include <linux/wait_bit.h>
 #include <rdma/rdma_cm_ext.h>
 
 #include "client.h"
 
 #define RESOLVE_TIMEOUT_MS	5000
 #define TRANSPORT_RETRIES	6	/* 7 means "for ever" to rxe */
-#define MAX_BLOCKED_ATTEMPTS	64
-
-/* Attempts inside rdma_connect(), where siw waits for TCP.  Stock's rdma_cm cannot end them. */
-static atomic_t blocked_attempts;
-
-bool rpcrdma_attempts_are_piling_up(void)
-{
-	return atomic_read(&blocked_attempts) >= MAX_BLOCKED_ATTEMPTS;
-}
+/* The lookout's verdict may be from an earlier wait, until it has been asked afresh. */
+#define TICKS_BEFORE_VERDICT	8
 
 static void free_link(struct kref *ref)
 {
@@ -45,24 +36,83 @@ void rpcrdma_client_link_release(struct rpcrdma_client_link *cl)
 {
 	if (!cl)
 		return;
+	scoped_guard(spinlock, &cl->link.lock)
+		cl->dialler = NULL;
 	rpcrdma_link_close(&cl->link);
 	unblock(&cl->link);
 	kref_put(&cl->ref, free_link);
 }
 
-static void wake_transport(struct rpcrdma_client_link *cl)
+static void wake_dialler(struct rpcrdma_client_link *cl)
 {
-	/* The state must be visible before wake_up_var() looks for a waiter. */
-	smp_mb();
-	wake_up_var(cl->waker);
+	guard(spinlock)(&cl->link.lock);
+	if (cl->dialler)
+		rpcrdma_dialler_wake(cl->dialler);
 }
 
-static bool needs_peer(struct rpcrdma_link *link)
+void rpcrdma_note_outage(struct rpcrdma_client *client, struct rpcrdma_link *link,
+			 enum rdma_reason reason)
+{
+	struct rdma_flight flight = rpcrdma_link_flight(link);
+
+	guard(spinlock)(&client->lock);
+	rdma_outage_begin(&client->outage, &flight, reason);
+}
+
+static bool awaits_reply(struct rpcrdma_client_link *cl)
+{
+	guard(spinlock)(&cl->client->lock);
+	return !list_empty(&cl->calls) || cl->opening == RPCRDMA_OPENING_SENT;
+}
+
+/* The opening call has no RPC, and so no timer of sunrpc's. */
+static bool opening_is_overdue(struct rpcrdma_client_link *cl)
+{
+	guard(spinlock)(&cl->client->lock);
+	return cl->opening == RPCRDMA_OPENING_SENT && time_after(jiffies, cl->opening_deadline);
+}
+
+/* The link is kept even if the server is down, since it may only be cut off. */
+static void on_silence(struct rpcrdma_client_link *cl)
+{
+	struct rpcrdma_client *client = cl->client;
+
+	rpcrdma_lookout_ask(client->lookout);
+	if (++cl->silent_ticks < TICKS_BEFORE_VERDICT || !rpcrdma_lookout_is_down(client->lookout))
+		return;
+	scoped_guard(spinlock, &client->lock) {
+		if (client->outage.down)
+			return;
+	}
+	rpcrdma_link_complain(&cl->link, RDMA_REASON_RPC_PEER_SILENT, -ETIMEDOUT,
+			      "Calls are waiting, and it has stopped answering ping");
+	rpcrdma_note_outage(client, &cl->link, RDMA_REASON_RPC_PEER_SILENT);
+}
+
+static unsigned long on_watch(struct rpcrdma_link *link, bool heard)
 {
 	struct rpcrdma_client_link *cl = to_client_link(link);
+	bool waiting = awaits_reply(cl);
 
-	guard(spinlock)(&cl->client->lock);
-	return !list_empty(&cl->calls);
+	if (opening_is_overdue(cl))
+		rpcrdma_link_drop(link, RDMA_REASON_RPC_TIMEOUT, -ETIMEDOUT);
+	else if (waiting && !heard)
+		on_silence(cl);
+	else
+		cl->silent_ticks = 0;
+	return waiting ? RPCRDMA_CLIENT_TICK : 0;
+}
+
+/* The server is back, so a probe now fails only if it has forgotten the link. */
+void rpcrdma_client_link_check(struct rpcrdma_client_link *cl)
+{
+	if (!rpcrdma_link_enter(&cl->link))
+		return;
+	if (awaits_reply(cl)) {
+		rpcrdma_stream_hurry(cl->link.id);
+		rpcrdma_watch_probe(&cl->link);
+	}
+	rpcrdma_link_leave(&cl->link);
 }
 
 /* Nobody else is inside the link, but a task may be abandoning its call. */
@@ -74,8 +124,10 @@ static void release_calls(struct rpcrdma_client_link *cl)
 	struct rpcrdma_call *call;
 
 	spin_lock(&client->lock);
+	/* A link that never opened has left the last one's calls as they were. */
+	client->has_resends = !list_empty(&cl->calls) || cl->opening != RPCRDMA_OPEN;
 	/* Losing an idle link is no outage, and nor is dropping one on purpose. */
-	if (reason && reason != RDMA_REASON_RPC_ABANDONED && !list_empty(&cl->calls))
+	if (reason && reason != RDMA_REASON_RPC_ABANDONED && client->has_resends)
 		rdma_outage_begin(&client->outage, &flight, reason);
 
 	while ((call = list_first_entry_or_null(&cl->calls, struct rpcrdma_call, node))) {
@@ -91,10 +143,7 @@ static void release_calls(struct rpcrdma_client_link *cl)
 			rpcrdma_mrs_release(cl, call);
 			spin_lock(&client->lock);
 		}
-		rpcrdma_call_detach(call);
-		/* The detach must be visible before wake_up_var() looks for a waiter. */
-		smp_mb();
-		wake_up_var(call);
+		rpcrdma_call_let_go(call);
 	}
 	spin_unlock(&client->lock);
 }
@@ -114,15 +163,13 @@ static void on_gone(struct rpcrdma_link *link)
 
 	if (cl->client && link->cause.reason)
 		xprt_force_disconnect(&cl->client->xprt);
-	wake_transport(cl);
+	wake_dialler(cl);
 	complete(&cl->torn_down);
 	kref_put(&cl->ref, free_link);
 }
 
 static const struct rpcrdma_role client_role = {
-	.watch_interval = HZ / 2,
-	.tcp_patience_ms = 4000,
-	.needs_peer = needs_peer,
+	.watch = on_watch,
 	.received = rpcrdma_client_received,
 	.fenced = on_fenced,
 	.gone = on_gone,
@@ -159,25 +206,32 @@ static int build_and_connect(struct rpcrdma_client_link *cl)
 		return err;
 
 	rpcrdma_terms_encode(terms, &link->offered);
-	atomic_inc(&blocked_attempts);
-	err = rdma_connect(link->id, &param);
-	atomic_dec(&blocked_attempts);
-	return err;
+	return rdma_connect(link->id, &param);
 }
 
 static void finish_step(struct rpcrdma_client_link *cl, int err)
 {
-	if (err)
+	if (err) {
 		rpcrdma_link_fail(&cl->link, rpcrdma_setup_cause(err));
+		wake_dialler(cl);
+	}
 	rpcrdma_link_leave(&cl->link);
 }
 
 static void setup_work(struct work_struct *work)
 {
 	struct rpcrdma_client_link *cl = container_of(work, struct rpcrdma_client_link, setup);
-	unsigned int flags = memalloc_flags_save(PF_MEMALLOC_NOIO |
-						 (cl->swapping ? PF_MEMALLOC : 0));
+	unsigned int flags = rpcrdma_memalloc_save(cl->swapping);
 	int err = build_and_connect(cl);
+
+	memalloc_flags_restore(flags);
+	finish_step(cl, err);
+}
+
+static void resolve_route(struct rpcrdma_client_link *cl, struct rdma_cm_id *id)
+{
+	unsigned int flags = rpcrdma_memalloc_save(cl->swapping);
+	int err = rdma_resolve_route(id, RESOLVE_TIMEOUT_MS);
 
 	memalloc_flags_restore(flags);
 	finish_step(cl, err);
@@ -193,11 +247,11 @@ static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	rpcrdma_link_on_event(link, id, event);
 
 	if (event->event == RDMA_CM_EVENT_ADDR_RESOLVED && rpcrdma_link_enter(link))
-		finish_step(cl, rdma_resolve_route(id, RESOLVE_TIMEOUT_MS));
+		resolve_route(cl, id);
 	else if (event->event == RDMA_CM_EVENT_ROUTE_RESOLVED && rpcrdma_link_enter(link))
-		queue_work(rpcrdma_wq, &cl->setup);
+		queue_work(rpcrdma_slow_wq, &cl->setup);
 	else
-		wake_transport(cl);
+		wake_dialler(cl);
 	return 0;
 }
 
@@ -214,11 +268,13 @@ static int resolve(struct rpcrdma_client_link *cl)
 
 /**
  * rpcrdma_attempt_start() - begin to connect a new link to the server
- * @client: woken with wake_up_var() when the link is up or down
+ * @client: its dialler is woken when the link is up or down
+ * @server: the address and port
  *
  * Return: the link, for rpcrdma_client_link_release(); NULL if memory is short.
  */
-struct rpcrdma_client_link *rpcrdma_attempt_start(struct rpcrdma_client *client)
+struct rpcrdma_client_link *rpcrdma_attempt_start(struct rpcrdma_client *client,
+						  const struct sockaddr_storage *server)
 {
 	struct rpcrdma_client_link *cl = kzalloc(sizeof(*cl), GFP_NOIO);
 	struct rpc_xprt *xprt = &client->xprt;
@@ -228,8 +284,8 @@ struct rpcrdma_client_link *rpcrdma_attempt_start(struct rpcrdma_client *client)
 	rpcrdma_link_init(&cl->link, &client_role, get_net(xprt->xprt_net),
 			  READ_ONCE(rpcrdma_client_settings.send_size),
 			  READ_ONCE(rpcrdma_client_settings.recv_size));
-	cl->link.peer = xprt->addr;
-	cl->waker = client;
+	cl->link.peer = *server;
+	cl->dialler = &client->dialler;
 	cl->swapping = atomic_read(&xprt->swapper);
 	cl->max_credits = xprt->max_reqs;
 	cl->credits = 1;
@@ -239,6 +295,7 @@ struct rpcrdma_client_link *rpcrdma_attempt_start(struct rpcrdma_client *client)
 	init_completion(&cl->torn_down);
 	INIT_LIST_HEAD(&cl->calls);
 	INIT_LIST_HEAD(&cl->idle_mrs);
+	INIT_LIST_HEAD(&cl->retired_mrs);
 
 	finish_step(cl, resolve(cl));
 	return cl;

@@ -26,6 +26,7 @@ struct rpcrdma_mr {
 	};
 	enum dma_data_direction direction;
 	bool holds_pages;
+	__be32 retired_xid;
 	int nr_sg;
 	struct scatterlist sg[];
 };
@@ -73,6 +74,7 @@ void rpcrdma_mrs_destroy(struct rpcrdma_client_link *cl)
 {
 	struct rpcrdma_mr *mr, *next;
 
+	list_splice_init(&cl->retired_mrs, &cl->idle_mrs);
 	list_for_each_entry_safe(mr, next, &cl->idle_mrs, node) {
 		ib_dereg_mr(mr->mr);
 		kfree(mr);
@@ -199,12 +201,12 @@ struct ib_send_wr *rpcrdma_mrs_register(struct rpcrdma_call *call, struct ib_sen
 struct ib_send_wr *rpcrdma_mrs_invalidate(struct rpcrdma_client *client,
 					  struct rpcrdma_call *call)
 {
-	const struct rpcrdma_recv *recv = call->reply.recv;
+	const struct rpcrdma_reply *reply = &call->reply;
 	struct ib_send_wr *first = NULL;
 	struct rpcrdma_mr *mr;
 
 	list_for_each_entry(mr, &call->mrs, node) {
-		if (recv->invalidated && recv->invalidated_key == mr->mr->rkey)
+		if (reply->invalidated && reply->invalidated_key == mr->mr->rkey)
 			continue;
 		mr->invalidate_wr = (struct ib_send_wr){
 			.next = first,
@@ -217,20 +219,43 @@ struct ib_send_wr *rpcrdma_mrs_invalidate(struct rpcrdma_client *client,
 	return first;
 }
 
-/* Unmap MRs that are invalid, were never registered, or have lost their QP. */
-void rpcrdma_mrs_release(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
+static void unmap_to(struct list_head *list, struct rpcrdma_client_link *cl,
+		     struct rpcrdma_call *call)
 {
 	struct rpcrdma_mr *mr;
 
-	if (list_empty(&call->mrs))
-		return;
 	list_for_each_entry(mr, &call->mrs, node) {
 		if (mr->nr_sg)
 			ib_dma_unmap_sg(cl->link.device, mr->sg, mr->nr_sg, mr->direction);
 		if (mr->holds_pages)
 			hold_pages(mr, put_page);
+		mr->retired_xid = call->rqst.rq_xid;
 	}
 	spin_lock(&cl->client->lock);
-	list_splice_init(&call->mrs, &cl->idle_mrs);
+	list_splice_init(&call->mrs, list);
 	spin_unlock(&cl->client->lock);
+}
+
+/* Unmap MRs that are invalid, were never registered, or have lost their QP. */
+void rpcrdma_mrs_release(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
+{
+	if (!list_empty(&call->mrs))
+		unmap_to(&cl->idle_mrs, cl, call);
+}
+
+/* The same, but a reply may still invalidate them, so no other call may have them yet. */
+void rpcrdma_mrs_retire(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
+{
+	unmap_to(&cl->retired_mrs, cl, call);
+}
+
+/* That reply has come. */
+void rpcrdma_mrs_revive(struct rpcrdma_client_link *cl, __be32 xid)
+{
+	struct rpcrdma_mr *mr, *next;
+
+	lockdep_assert_held(&cl->client->lock);
+	list_for_each_entry_safe(mr, next, &cl->retired_mrs, node)
+		if (mr->retired_xid == xid)
+			list_move(&mr->node, &cl->idle_mrs);
 }

@@ -10,10 +10,8 @@
 #include "../common/header.h"
 #include "plan.h"
 
-#define URGENT_FIRST_MS		100u
-#define URGENT_LIMIT_MS		1000u
-#define PATIENT_FIRST_MS	5000u
-#define PATIENT_LIMIT_MS	30000u
+#define FIRST_PAUSE_MS		100u
+#define LONGEST_PAUSE_MS	1000u
 
 static enum rpcrdma_carriage choose(struct rpcrdma_shape message, u32 room,
 				    u32 inline_header, u32 chunk_header)
@@ -41,21 +39,10 @@ enum rpcrdma_carriage rpcrdma_plan_call(struct rpcrdma_shape call, u32 send_size
 					       whole_reply));
 }
 
-/**
- * rpcrdma_plan_backoff() - the pause before the next attempt to connect
- * @last_ms: the pause before the attempt that failed; 0 for a first attempt
- * @urgent: whether the server is known to exist, so that it is expected back
- * @limit_ms: the upper layer's limit on the pause
- *
- * Return: milliseconds.
- */
-u32 rpcrdma_plan_backoff(u32 last_ms, bool urgent, u32 limit_ms)
+/* The pause before the next attempt to connect, after one of @last_ms or none. */
+u32 rpcrdma_plan_backoff(u32 last_ms)
 {
-	u32 first = urgent ? URGENT_FIRST_MS : PATIENT_FIRST_MS;
-	u32 most = urgent ? URGENT_LIMIT_MS : PATIENT_LIMIT_MS;
-	u32 pause = last_ms < most / 2 ? last_ms * 2 : most;
-
-	if (pause > limit_ms)
-		pause = limit_ms;
-	return pause < first ? first : pause;
+	if (!last_ms)
+		return FIRST_PAUSE_MS;
+	return last_ms < LONGEST_PAUSE_MS / 2 ? 2 * last_ms : LONGEST_PAUSE_MS;
 }

@@ -24,6 +24,6 @@ struct rpcrdma_shape {
 enum rpcrdma_carriage rpcrdma_plan_reply(struct rpcrdma_shape reply, u32 recv_size);
 enum rpcrdma_carriage rpcrdma_plan_call(struct rpcrdma_shape call, u32 send_size,
 					u32 result_segments, bool whole_reply);
-u32 rpcrdma_plan_backoff(u32 last_ms, bool urgent, u32 limit_ms);
+u32 rpcrdma_plan_backoff(u32 last_ms);
 
 #endif /* _RPCRDMA_PLAN_H */

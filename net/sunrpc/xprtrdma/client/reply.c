@@ -105,7 +105,7 @@ void rpcrdma_reply_deliver(struct rpcrdma_client_link *cl, struct rpcrdma_call *
 		cl->in_flight--;
 	rpcrdma_call_detach(call);
 	/* The outage may have been logged by an earlier try of the same mount. */
-	if (unlikely(!cl->answered) && !rpcrdma_link_is_down(&cl->link)) {
+	if (unlikely(!cl->answered || client->outage.down) && !rpcrdma_link_is_down(&cl->link)) {
 		struct rdma_flight flight = rpcrdma_link_flight(&cl->link);
 
 		rdma_outage_end(&client->outage, &flight);
@@ -151,7 +151,6 @@ static void take_grant(struct rpcrdma_client_link *cl, u32 grant)
 static void discard(struct rpcrdma_client_link *cl, enum rdma_reason reason, const char *what)
 {
 	cl->client->stats.bad_replies++;
-	WRITE_ONCE(cl->lost_reply, true);
 	rpcrdma_link_complain(&cl->link, reason, 0, what);
 }
 
@@ -174,19 +173,24 @@ static bool accept_reply(struct rpcrdma_client_link *cl, struct rpcrdma_call *ca
 		.body_size = hdr->body_size,
 		.written = written,
 		.type = hdr->type,
+		.invalidated_key = recv->invalidated_key,
+		.invalidated = recv->invalidated,
 	};
 	return true;
 }
 
-/* The answer to an abandoned call still brings its credit back. */
-static void on_unknown_xid(struct rpcrdma_client_link *cl)
+/* Returns whether @hdr answers the NULL call that opened the link. */
+static bool finish_opening(struct rpcrdma_client_link *cl, const struct rpcrdma_header *hdr)
 {
-	rdma_flight_count(cl->link.net, RDMA_REASON_RPC_UNKNOWN_XID);
 	scoped_guard(spinlock, &cl->client->lock) {
-		if (cl->in_flight)
-			cl->in_flight--;
+		if (cl->opening != RPCRDMA_OPENING_SENT || hdr->xid != cl->opening_xid)
+			return false;
 	}
+	take_grant(cl, hdr->credits);
+	scoped_guard(spinlock, &cl->client->lock)
+		cl->opening = RPCRDMA_OPEN;
 	xprt_write_space(&cl->client->xprt);
+	return true;
 }
 
 /* Returns whether a call has taken over @recv. */
@@ -197,13 +201,18 @@ static bool handle_reply(struct rpcrdma_client_link *cl, const struct rpcrdma_he
 	struct rpcrdma_call *call;
 	struct rpc_rqst *rqst;
 
+	if (unlikely(!cl->answered) && finish_opening(cl, hdr))
+		return false;
+
 	spin_lock(&xprt->queue_lock);
 	rqst = xprt_lookup_rqst(xprt, hdr->xid);
 	if (rqst)
 		xprt_pin_rqst(rqst);
 	spin_unlock(&xprt->queue_lock);
 	if (!rqst) {
-		on_unknown_xid(cl);
+		rdma_flight_count(cl->link.net, RDMA_REASON_RPC_UNKNOWN_XID);
+		rpcrdma_late_reply(cl, hdr->xid, recv);
+		xprt_write_space(xprt);
 		return false;
 	}
 

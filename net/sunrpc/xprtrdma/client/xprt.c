@@ -13,8 +13,18 @@ static const struct rpc_timeout default_timeout = {
 	.to_maxval = 60 * HZ,
 };
 
+static int buf_alloc(struct rpc_task *task)
+{
+	int err = rpc_malloc(task);
+
+	if (!err)
+		rpcrdma_call_moor(to_call(task->tk_rqstp));
+	return err;
+}
+
 static void buf_free(struct rpc_task *task)
 {
+	rpcrdma_call_unmoor(to_call(task->tk_rqstp));
 	rpcrdma_call_abandon(to_call(task->tk_rqstp));
 	rpc_free(task);
 }
@@ -27,8 +37,9 @@ static void release_request(struct rpc_task *task)
 }
 
 /*
- * NFSv4 never resends on a live connection, and the watch vouches for this one,
- * so such a call goes on waiting unless its reply may have been dropped here.
+ * A live link is no sign that a reply will come: nfsd drops a duplicate of a call
+ * that it is still running, and deferred calls when it has too many.  Only a new
+ * link gets the credit back, and NFSv4 resends only on one.
  */
 static void on_timeout(struct rpc_xprt *xprt, struct rpc_task *task)
 {
@@ -36,7 +47,7 @@ static void on_timeout(struct rpc_xprt *xprt, struct rpc_task *task)
 
 	guard(spinlock)(&to_client(xprt)->lock);
 	cl = to_call(task->tk_rqstp)->link;
-	if (cl && (!(task->tk_flags & RPC_TASK_NO_RETRANS_TIMEOUT) || READ_ONCE(cl->lost_reply)))
+	if (cl)
 		rpcrdma_link_drop(&cl->link, RDMA_REASON_RPC_TIMEOUT, -ETIMEDOUT);
 }
 
@@ -47,14 +58,6 @@ static void inject_disconnect(struct rpc_xprt *xprt)
 	guard(spinlock)(&client->lock);
 	if (client->link)
 		rpcrdma_link_drop(&client->link->link, RDMA_REASON_RPC_INJECTED, 0);
-}
-
-static void set_connect_timeout(struct rpc_xprt *xprt, unsigned long connect_timeout,
-				unsigned long reconnect_timeout)
-{
-	guard(spinlock)(&xprt->transport_lock);
-	xprt->connect_timeout = min(xprt->connect_timeout, connect_timeout);
-	xprt->max_reconnect_timeout = min(xprt->max_reconnect_timeout, reconnect_timeout);
 }
 
 /* While this count is raised, sending and connecting may use the memory reserves. */
@@ -94,8 +97,7 @@ static void print_stats(struct rpc_xprt *xprt, struct seq_file *seq)
 
 static void destroy(struct rpc_xprt *xprt)
 {
-	cancel_delayed_work_sync(&to_client(xprt)->connect);
-	rpcrdma_close(xprt);
+	rpcrdma_dialler_stop(to_client(xprt));
 	rpcrdma_address_free(xprt);
 	xprt_free(xprt);
 	module_put(THIS_MODULE);
@@ -104,12 +106,11 @@ static void destroy(struct rpc_xprt *xprt)
 static const struct rpc_xprt_ops ops = {
 	.alloc_slot = xprt_alloc_slot,
 	.free_slot = xprt_free_slot,
-	.buf_alloc = rpc_malloc,
+	.buf_alloc = buf_alloc,
 	.buf_free = buf_free,
 	.rpcbind = rpcb_getport_async,
 	.set_port = rpcrdma_address_set_port,
 	.connect = rpcrdma_connect,
-	.set_connect_timeout = set_connect_timeout,
 	.reserve_xprt = xprt_reserve_xprt_cong,
 	.send_request = rpcrdma_send_request,
 	.release_xprt = xprt_release_xprt_cong,
@@ -179,7 +180,7 @@ static struct rpc_xprt *setup(struct xprt_create *args)
 		xprt_set_bound(xprt);
 
 	spin_lock_init(&to_client(xprt)->lock);
-	rpcrdma_connect_init(to_client(xprt));
+	rpcrdma_dialler_init(&to_client(xprt)->dialler);
 	__module_get(THIS_MODULE);
 	return xprt;
 }
@@ -195,13 +196,22 @@ static struct xprt_class client_class = {
 
 int rpcrdma_client_init(void)
 {
-	int err = rpcrdma_client_sysctl_init();
+	int err = rpcrdma_lookouts_init();
 
 	if (err)
 		return err;
+	err = rpcrdma_client_sysctl_init();
+	if (err)
+		goto out_lookouts;
 	err = xprt_register_transport(&client_class);
 	if (err)
-		rpcrdma_client_sysctl_exit();
+		goto out_sysctl;
+	return 0;
+
+out_sysctl:
+	rpcrdma_client_sysctl_exit();
+out_lookouts:
+	rpcrdma_lookouts_exit();
 	return err;
 }
 
@@ -209,4 +219,5 @@ void rpcrdma_client_exit(void)
 {
 	xprt_unregister_transport(&client_class);
 	rpcrdma_client_sysctl_exit();
+	rpcrdma_lookouts_exit();
 }

@@ -5,8 +5,10 @@
 /* Send-queue entries for each credit.  A busier queue spills into the backlog. */
 #define WRS_PER_CREDIT 4u
 
-/* Not for memory reclaim: its work waits for rdma_cm, which is not either. */
+/* For all that RPCs wait for.  Its work waits neither for a peer nor for other work on it. */
 struct workqueue_struct *rpcrdma_wq;
+/* For links that have not come up: siw waits for the peer to connect one, or to free its QP. */
+struct workqueue_struct *rpcrdma_slow_wq;
 
 enum link_input { INPUT_PROGRESS, INPUT_FAILURE };
 
@@ -77,6 +79,7 @@ static void report_end(struct rpcrdma_link *link)
 static void teardown(struct work_struct *work)
 {
 	struct rpcrdma_link *link = container_of(work, struct rpcrdma_link, teardown);
+	unsigned int flags = rpcrdma_memalloc_save(false);
 
 	cancel_delayed_work_sync(&link->watch);
 	report_end(link);
@@ -98,6 +101,15 @@ static void teardown(struct work_struct *work)
 	if (link->device)
 		ib_device_put(link->device);
 	link->role->gone(link);
+	memalloc_flags_restore(flags);
+}
+
+/* For the last to leave a link. */
+void rpcrdma_link_retire(struct rpcrdma_link *link)
+{
+	bool was_up = READ_ONCE(link->last_state) == RPCRDMA_LINK_UP;
+
+	queue_work(was_up ? rpcrdma_wq : rpcrdma_slow_wq, &link->teardown);
 }
 
 /* The caller starts out inside the link, and keeps @net until gone(). */
@@ -257,7 +269,6 @@ void rpcrdma_link_on_event(struct rpcrdma_link *link, struct rdma_cm_id *id,
 	case RDMA_CM_EVENT_ESTABLISHED:
 		pr_debug("rpcrdma: connected with %pISpc on %s\n", &link->peer,
 			 id->device->name);
-		rpcrdma_watch_tcp(link, id);
 		advance(link, id, RPCRDMA_LINK_UP);
 		break;
 	default:
@@ -287,12 +298,19 @@ struct rpcrdma_link *rpcrdma_link_enter_completion(struct ib_cq *cq, struct ib_w
 
 int rpcrdma_links_init(void)
 {
-	rpcrdma_wq = alloc_workqueue("rpcrdma", WQ_UNBOUND, 0);
-	return rpcrdma_wq ? 0 : -ENOMEM;
+	rpcrdma_wq = alloc_workqueue("rpcrdma", WQ_UNBOUND | WQ_MEM_RECLAIM, WQ_UNBOUND_MAX_ACTIVE);
+	if (!rpcrdma_wq)
+		return -ENOMEM;
+	rpcrdma_slow_wq = alloc_workqueue("rpcrdma_slow", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
+	if (rpcrdma_slow_wq)
+		return 0;
+	destroy_workqueue(rpcrdma_wq);
+	return -ENOMEM;
 }
 
 /* Waits for the links that were abandoned while they were connecting. */
 void rpcrdma_links_exit(void)
 {
+	destroy_workqueue(rpcrdma_slow_wq);
 	destroy_workqueue(rpcrdma_wq);
 }

@@ -11,6 +11,7 @@
 #define _RPCRDMA_LINK_H
 
 #include <linux/refcount.h>
+#include <linux/sched/mm.h>
 #include <linux/workqueue.h>
 #include <rdma/cm_flight.h>
 #include <rdma/rdma_cm.h>
@@ -56,10 +57,9 @@ struct rpcrdma_send {
 /**
  * struct rpcrdma_role - what the client and the server do differently
  * @passive: true for the server
- * @watch_interval: jiffies of silence after which the peer is probed
- * @tcp_patience_ms: how long software iWARP may go without an ACK
  * @on_cq_event: if set, the role polls the CQ itself; any context
- * @needs_peer: whether to go on watching the peer; NULL means always
+ * @watch: Called inside the link, and told whether a message has come since the
+ *	last time.  Returns the jiffies until the next, or 0.  It must not sleep.
  * @received: a message has arrived; called inside the link
  * @fenced: The QP is gone, so the peer can reach no memory.  Release all that
  *	is mapped or registered; the device and the PD are still there.
@@ -67,10 +67,8 @@ struct rpcrdma_send {
  */
 struct rpcrdma_role {
 	bool passive;
-	unsigned long watch_interval;
-	unsigned int tcp_patience_ms;
 	ib_comp_handler on_cq_event;
-	bool (*needs_peer)(struct rpcrdma_link *link);
+	unsigned long (*watch)(struct rpcrdma_link *link, bool heard);
 	void (*received)(struct rpcrdma_link *link, struct rpcrdma_recv *recv);
 	void (*fenced)(struct rpcrdma_link *link);
 	void (*gone)(struct rpcrdma_link *link);
@@ -118,7 +116,7 @@ struct rpcrdma_sizing {
  * @nr_recvs: its length
  * @idle_sends: send buffers that are free
  * @nr_sends: send buffers in all
- * @watch: probes a silent peer
+ * @watch: calls the role's watch()
  * @heard: whether a message has come since @watch last ran
  * @probing: non-zero while @probe is submitted
  * @probe: a zero-length RDMA Write
@@ -163,8 +161,18 @@ struct rpcrdma_link {
 	struct work_struct teardown;
 };
 
+/*
+ * Writeback may be waiting for this very link, so nothing that makes or ends one
+ * may wait for writeback.  Undo this with memalloc_flags_restore().
+ */
+static inline unsigned int rpcrdma_memalloc_save(bool swapping)
+{
+	return memalloc_flags_save(PF_MEMALLOC_NOIO | (swapping ? PF_MEMALLOC : 0));
+}
+
 /* link.c */
 extern struct workqueue_struct *rpcrdma_wq;
+extern struct workqueue_struct *rpcrdma_slow_wq;
 
 int rpcrdma_links_init(void);
 void rpcrdma_links_exit(void);
@@ -174,6 +182,7 @@ int rpcrdma_link_build(struct rpcrdma_link *link, struct rpcrdma_sizing *sizing)
 void rpcrdma_link_agree(struct rpcrdma_link *link, const struct rdma_conn_param *peer);
 void rpcrdma_link_on_event(struct rpcrdma_link *link, struct rdma_cm_id *id,
 			   const struct rdma_cm_event *event);
+void rpcrdma_link_retire(struct rpcrdma_link *link);
 void rpcrdma_link_fail(struct rpcrdma_link *link, struct rpcrdma_cause cause);
 struct rpcrdma_link *rpcrdma_link_enter_completion(struct ib_cq *cq, struct ib_wc *wc);
 struct rdma_flight rpcrdma_link_flight(const struct rpcrdma_link *link);
@@ -193,7 +202,7 @@ static inline bool rpcrdma_link_enter(struct rpcrdma_link *link)
 static inline void rpcrdma_link_leave(struct rpcrdma_link *link)
 {
 	if (refcount_dec_and_test(&link->users))
-		queue_work(rpcrdma_wq, &link->teardown);
+		rpcrdma_link_retire(link);
 }
 
 static inline void rpcrdma_link_drop(struct rpcrdma_link *link,
@@ -220,16 +229,21 @@ int rpcrdma_send_plain(struct rpcrdma_link *link, __be32 xid, u32 credits,
 		       const struct xdr_buf *body);
 void rpcrdma_buffers_free(struct rpcrdma_link *link);
 
+/* stream.c */
+bool rpcrdma_has_stream(const struct rdma_cm_id *id);
+void rpcrdma_stream_limit(const struct rdma_cm_id *id, u32 ms);
+void rpcrdma_stream_hurry(const struct rdma_cm_id *id);
+void rpcrdma_stream_hurry_if_heard(const struct rdma_cm_id *id, u32 ticks);
+
 /* watch.c */
 void rpcrdma_watch_init(struct rpcrdma_link *link);
 void rpcrdma_watch_probe(struct rpcrdma_link *link);
-void rpcrdma_watch_tcp(struct rpcrdma_link *link, struct rdma_cm_id *id);
 
 /* Start watching the peer, unless that has begun.  Call it inside the link. */
-static inline void rpcrdma_watch_start(struct rpcrdma_link *link)
+static inline void rpcrdma_watch_start(struct rpcrdma_link *link, unsigned long delay)
 {
 	if (!delayed_work_pending(&link->watch))
-		queue_delayed_work(rpcrdma_wq, &link->watch, link->role->watch_interval);
+		queue_delayed_work(rpcrdma_wq, &link->watch, delay);
 }
 
 #endif /* _RPCRDMA_LINK_H */

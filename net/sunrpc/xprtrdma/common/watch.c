@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Telling a dead peer from a slow one.  A link that has nothing to send cannot
- * notice that its peer has gone, so a silent peer is sent a zero-length RDMA
- * Write.  Its device acknowledges that with no credit, key or thread, so any
- * peer that is alive passes, however busy.  For a dead one, the fabric's own
- * retries run out and fail the link.
+ * Watching a link's peer, and probing it with a zero-length RDMA Write.  A device
+ * that still has the link acknowledges that with no credit, key or thread.
+ *
+ * A probe that is sent during an outage ends a link which would have outlived it.
+ * So each role decides for itself when that can cost nothing.
  */
-#include <net/inet6_hashtables.h>
-#include <net/tcp.h>
-
 #include "link.h"
 
 static void on_probed(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
@@ -26,15 +23,17 @@ void rpcrdma_watch_probe(struct rpcrdma_link *link)
 static void watch(struct work_struct *work)
 {
 	struct rpcrdma_link *link = container_of(work, struct rpcrdma_link, watch.work);
+	unsigned long next;
+	bool heard;
 
 	if (!rpcrdma_link_enter(link))
 		return;
-	if (!link->role->needs_peer || link->role->needs_peer(link)) {
-		if (!READ_ONCE(link->heard))
-			rpcrdma_watch_probe(link);
+	heard = READ_ONCE(link->heard);
+	if (heard)
 		WRITE_ONCE(link->heard, false);
-		rpcrdma_watch_start(link);
-	}
+	next = link->role->watch(link, heard);
+	if (next)
+		rpcrdma_watch_start(link, next);
 	rpcrdma_link_leave(link);
 }
 
@@ -47,44 +46,4 @@ void rpcrdma_watch_init(struct rpcrdma_link *link)
 	link->probe.first = &link->probe_wr.wr;
 	link->probe.done = on_probed;
 	link->probe.signalled = true;
-}
-
-static struct sock *find_stream(struct net *net, const struct rdma_addr *addr)
-{
-	struct inet_hashinfo *table = net->ipv4.tcp_death_row.hashinfo;
-	const struct sockaddr_in6 *local6 = (const void *)&addr->src_addr;
-	const struct sockaddr_in6 *peer6 = (const void *)&addr->dst_addr;
-	const struct sockaddr_in *local = (const void *)&addr->src_addr;
-	const struct sockaddr_in *peer = (const void *)&addr->dst_addr;
-	int ifindex = addr->dev_addr.bound_dev_if;
-
-	guard(rcu)();
-	if (peer->sin_family == AF_INET)
-		return inet_lookup_established(net, table, peer->sin_addr.s_addr,
-					       peer->sin_port, local->sin_addr.s_addr,
-					       local->sin_port, ifindex);
-	if (!IS_ENABLED(CONFIG_IPV6))
-		return NULL;
-	return __inet6_lookup_established(net, table, &peer6->sin6_addr, peer6->sin6_port,
-					  &local6->sin6_addr, ntohs(local6->sin6_port),
-					  ifindex, 0);
-}
-
-/*
- * siw leaves its retries to the host's TCP, which backs off for a quarter of an
- * hour, and no verb sets that limit.  An RDMA Read would prove life, but NFS
- * servers accept none.  So set the limit on the link's own TCP stream.
- */
-void rpcrdma_watch_tcp(struct rpcrdma_link *link, struct rdma_cm_id *id)
-{
-	struct sock *sk;
-
-	if (id->device->ops.driver_id != RDMA_DRIVER_SIW)
-		return;
-	sk = find_stream(&init_net, &id->route.addr);
-	if (!sk)
-		return;
-	if (sk_fullsock(sk))
-		tcp_sock_set_user_timeout(sk, link->role->tcp_patience_ms);
-	sock_gen_put(sk);
 }

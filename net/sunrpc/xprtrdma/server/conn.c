@@ -10,9 +10,44 @@
 /* A client that overruns its credits after a signal is given time, not dropped. */
 #define RNR_RETRIES 6
 
+#define WATCH_INTERVAL	(10 * HZ)
+#define STREAM_INTERVAL	HZ
+
 static unsigned int max_send_sge = 32;
 module_param(max_send_sge, uint, 0644);
 MODULE_PARM_DESC(max_send_sge, "Most pages in one of the server's RDMA work requests");
+
+/* As long as sunrpc leaves an idle connection alone.  Clients close theirs after 300 s. */
+static unsigned int idle_probe_s = 360;
+module_param(idle_probe_s, uint, 0644);
+MODULE_PARM_DESC(idle_probe_s, "Seconds of silence after which the server probes a client");
+
+static u32 idle_limit_ms(void)
+{
+	return clamp(READ_ONCE(idle_probe_s), 1u, 86400u) * MSEC_PER_SEC;
+}
+
+/*
+ * An idle link outlives any outage in which nothing is sent, and may be the only
+ * way to recall a delegation.  So the probe waits until a live client would long
+ * have renewed its lease or closed.
+ */
+static unsigned long on_watch(struct rpcrdma_link *link, bool heard)
+{
+	struct rpcrdma_conn *conn = link_to_conn(link);
+
+	if (heard) {
+		conn->quiet_since = jiffies;
+	} else if (jiffies - conn->quiet_since >= msecs_to_jiffies(idle_limit_ms())) {
+		conn->quiet_since = jiffies;
+		rpcrdma_watch_probe(link);
+	}
+	if (!rpcrdma_has_stream(link->id))
+		return WATCH_INTERVAL;
+	/* Our client probes when the path is back, and its replies need not wait for TCP. */
+	rpcrdma_stream_hurry_if_heard(link->id, STREAM_INTERVAL * 3 / 2);
+	return STREAM_INTERVAL;
+}
 
 /* Any context. */
 static void on_cq_event(struct ib_cq *cq, void *link)
@@ -52,9 +87,8 @@ static void on_gone(struct rpcrdma_link *link)
 
 static const struct rpcrdma_role server_role = {
 	.passive = true,
-	.watch_interval = 10 * HZ,
-	.tcp_patience_ms = 10000,
 	.on_cq_event = on_cq_event,
+	.watch = on_watch,
 	.received = on_received,
 	.fenced = on_fenced,
 	.gone = on_gone,
@@ -62,6 +96,8 @@ static const struct rpcrdma_role server_role = {
 
 static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
+	if (event->event == RDMA_CM_EVENT_ESTABLISHED)
+		rpcrdma_stream_limit(id, idle_limit_ms());
 	rpcrdma_link_on_event(id->context, id, event);
 	return 0;
 }
@@ -174,11 +210,12 @@ bool rpcrdma_conn_accept(struct rpcrdma_conn *conn)
 
 	if (!rpcrdma_link_enter(link))
 		return false;
+	conn->quiet_since = jiffies;
 	err = build_and_accept(conn);
 	if (err)
 		rpcrdma_link_fail(link, rpcrdma_setup_cause(err));
 	else
-		rpcrdma_watch_start(link);
+		rpcrdma_watch_start(link, STREAM_INTERVAL);
 	rpcrdma_link_leave(link);
 	return !err;
 }

@@ -8,6 +8,8 @@
 #include "server.h"
 
 #define BACKLOG			128
+/* Requests that can wait while every thread is busy.  Each takes about 2 KiB and its id. */
+#define MAX_QUEUED		16384
 #define RELISTEN_INTERVAL	HZ
 
 /**
@@ -35,13 +37,32 @@ static struct rpcrdma_listener *to_listener(struct svc_xprt *xprt)
 	return container_of(xprt, struct rpcrdma_listener, xprt);
 }
 
+/* Requests time out oldest first, so those that were given up are at the front. */
+static void prune_queue(struct rpcrdma_listener *listener)
+{
+	struct rpcrdma_conn *conn, *next;
+	LIST_HEAD(dead);
+
+	scoped_guard(spinlock, &listener->lock) {
+		list_for_each_entry_safe(conn, next, &listener->queue, node) {
+			if (!rpcrdma_link_is_down(&conn->link))
+				break;
+			list_move(&conn->node, &dead);
+			WRITE_ONCE(listener->queued, listener->queued - 1);
+		}
+	}
+	list_for_each_entry_safe(conn, next, &dead, node)
+		rpcrdma_conn_discard(conn);
+}
+
 /* -ENOMEM makes rdma_cm drop the request quietly, so that the client tries again. */
 static int on_request(struct rpcrdma_listener *listener, struct rdma_cm_id *id,
 		      const struct rdma_cm_event *event)
 {
 	struct rpcrdma_conn *conn;
 
-	if (READ_ONCE(listener->queued) >= BACKLOG)
+	prune_queue(listener);
+	if (READ_ONCE(listener->queued) >= MAX_QUEUED)
 		return -ENOMEM;
 	conn = rpcrdma_conn_create(&listener->xprt, id, event);
 	if (!conn)
@@ -65,7 +86,7 @@ static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		return on_request(listener, id, event);
 	case RDMA_CM_EVENT_ADDR_CHANGE:
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
-		mod_delayed_work(rpcrdma_wq, &listener->relisten, 0);
+		mod_delayed_work(system_long_wq, &listener->relisten, 0);
 		return 0;
 	default:
 		return 0;
@@ -115,7 +136,7 @@ static void relisten(struct work_struct *work)
 	guard(mutex)(&listener->id_mutex);
 	stop_listening(listener);
 	if (start_listening(listener))
-		queue_delayed_work(rpcrdma_wq, &listener->relisten, RELISTEN_INTERVAL);
+		queue_delayed_work(system_long_wq, &listener->relisten, RELISTEN_INTERVAL);
 }
 
 static struct rpcrdma_conn *dequeue(struct rpcrdma_listener *listener)

@@ -24,6 +24,7 @@ struct rpcrdma_transfer;
  * @node: in the listener's queue, until a thread accepts it
  * @read_depth: RDMA Reads that the client takes at once
  * @credits: what every reply grants
+ * @quiet_since: jiffies at the latest message or probe; the watch's
  * @arrived: receive buffers that have not been looked at; poller
  * @stalled: a request that waits for MRs to read with; poller
  * @ready: requests whose chunks have been read; poller
@@ -35,6 +36,7 @@ struct rpcrdma_conn {
 	struct list_head node;
 	u32 read_depth;
 	u32 credits;
+	unsigned long quiet_since;
 
 	struct list_head arrived;
 	struct rpcrdma_request *stalled;

@@ -67,16 +67,10 @@ static void whatever_is_chosen_fits_the_send(struct kunit *test)
 
 static void backoff_doubles_to_its_limit(struct kunit *test)
 {
-	static const u32 patient[] = { 0, 5000, 10000, 20000, 30000, 30000 };
-	static const u32 urgent[] = { 0, 100, 200, 400, 800, 1000, 1000 };
+	static const u32 pauses[] = { 0, 100, 200, 400, 800, 1000, 1000 };
 
-	for (int i = 1; i < ARRAY_SIZE(patient); i++)
-		KUNIT_EXPECT_EQ(test, rpcrdma_plan_backoff(patient[i - 1], false, 60000),
-				patient[i]);
-	for (int i = 1; i < ARRAY_SIZE(urgent); i++)
-		KUNIT_EXPECT_EQ(test, rpcrdma_plan_backoff(urgent[i - 1], true, 60000), urgent[i]);
-	KUNIT_EXPECT_EQ(test, rpcrdma_plan_backoff(10000, false, 12000), 12000);
-	KUNIT_EXPECT_EQ(test, rpcrdma_plan_backoff(30000, true, 60000), 1000);
+	for (int i = 1; i < ARRAY_SIZE(pauses); i++)
+		KUNIT_EXPECT_EQ(test, rpcrdma_plan_backoff(pauses[i - 1]), pauses[i]);
 }
 
 static void events_give_stocks_errnos(struct kunit *test)

@@ -434,13 +434,17 @@ def credits(address: str) -> None:
     proxy.expect_quiet()
     print("holding two", flush=True)
 
-    # They time out, and come again on a new connection, which starts with one credit.
+    # They time out. The new connection's one credit goes to a NULL call, and then both come.
     link.expect_close()
     proxy.accept()
     first = parse(link.receive())
-    assert first.xid in {call.xid for call in held}
+    assert first.body == words(first.xid, 0, 2, 100003, 3, 0, 0, 0, 0, 0)
     proxy.expect_quiet()
     proxy.serve(first)
+    resent = [parse(link.receive()) for _ in held]
+    assert {call.xid for call in resent} == {call.xid for call in held}
+    for call in resent:
+        proxy.serve(call)
     proxy.finish()
 
 
@@ -452,8 +456,13 @@ def signals(address: str) -> None:
     next_call = proxy.until(b"next")
     proxy.serve(call)
     proxy.serve(next_call)
-    assert proxy.until(procedure=17).reply
+    listing = proxy.until(procedure=17).reply
+    assert listing
     print("holding a listing", flush=True)
+    # So does one with chunks, but they are out of reach once its process has ended.
+    proxy.until(b"ended")
+    with suppress(Closed):
+        proxy.link.ask("write", listing[0].key, listing[0].offset, b"late")
     proxy.link.expect_close()
     proxy.accept()
     proxy.finish()

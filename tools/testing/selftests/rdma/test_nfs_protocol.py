@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import CM, Spec, nfs, wait_until
+from lab import CM, Spec, nfs
 
 
 def serve(guest):
@@ -97,8 +97,8 @@ def test_a_signal_fences_the_calls_memory(guest):
     listing = guest.start("exec ls /mnt")
     proxy.expect("holding a listing")
     listing.kill()
-    # The process could not end before its regions were out of reach.
-    assert nfs.transports(guest)[0]["mrs_orphaned"]
+    stats, = nfs.transports(guest)
+    assert stats["local_invalidations"] and stats["connects"] == 1
+    guest.run("! stat /mnt/ended")
     assert "numbers" in guest.out("ls /mnt")
     assert unmount_proxy(guest, proxy)["connects"] == 2
-    wait_until(lambda: "RPC_ABANDONED" in nfs.reasons(guest), "a report")

@@ -134,30 +134,32 @@ def start_held_write(server, client):
 
 @pytest.mark.parametrize("fabric", ["rxe", pytest.param("siw", marks=LONG)])
 @pytest.mark.parametrize("version, options", [
-    ("4.2", "timeo=20"), pytest.param("3", "", marks=LONG)])
+    ("4.2", ""), pytest.param("3", "", marks=LONG)])
 def test_a_slow_server_is_not_dropped(lab, fabric, version, options):
     server, client = plain_pair(lab, fabric)
     with nfs.mounted(client, server, version, options):
         holder, write = start_held_write(server, client)
-        # Twice as long as a dead server takes to be noticed.
+        # Twice as long as a dead server takes to be logged.
         client.run("sleep 10")
         assert write.status is None
         holder.kill()
         write.wait()
         assert connects(client) == 1
+    assert "is down" not in client.dmesg()
     assert server.read(f"{nfs.EXPORT}/file") == client.read("/tmp/data")
 
 
 def test_a_held_write_survives_a_server_that_vanishes(lab):
     """The server loses all but its files while the cable is cut, so the client hears nothing."""
     server, client = plain_pair(lab, "rxe")
-    with nfs.mounted(client, server):
+    with nfs.mounted(client, server, options="timeo=6000"):
         holder, write = start_held_write(server, client)
         with server.cable_cut():
             holder.kill()
             restart_nfsd(server, client)
             server.run(f"echo old >{nfs.EXPORT}/file")
             wait_until(lambda: "is down" in client.dmesg(), "the client to notice", 45)
+        # Stock waits for the RPC's own timeout.
         write.wait()
     assert server.read(f"{nfs.EXPORT}/file") == client.read("/tmp/data")
     assert "RPC_PEER_SILENT" in nfs.reasons(client)
@@ -217,11 +219,11 @@ def test_connect_errors_are_stocks(lab, address, error, reason):
 @pytest.mark.parametrize("fabric", ["rxe", pytest.param("siw", marks=LONG)])
 def test_the_server_frees_a_client_that_has_vanished(lab, fabric):
     server, client = plain_pair(lab, fabric)
-    client.run(nfs.mount_command(server) + "; nfsload write /mnt")
-    assert links(server) == 1
-    client.kill()
-    # sunrpc itself would close the idle connection only after six minutes.
-    wait_until(lambda: not links(server), "the server to let go")
+    with nfs.tuned(server, {"/sys/module/rpcrdma/parameters/idle_probe_s": 4}):
+        client.run(nfs.mount_command(server) + "; nfsload write /mnt")
+        assert links(server) == 1
+        client.kill()
+        wait_until(lambda: not links(server), "the server to let go")
     server.wait_for("[ $(cat /sys/module/rpcrdma/refcnt) = 2 ]")
 
 
@@ -230,14 +232,13 @@ def test_the_server_frees_a_client_that_has_vanished(lab, fabric):
     pytest.param("siw", OURS, marks=LONG)], ids=["rxe-stock", "siw-stock", "rxe", "siw"])
 def test_a_crashed_server_is_noticed_while_it_is_down(lab, fabric, server_modules):
     server, client = plain_pair(lab, fabric, server_modules)
-    with nfs.mounted(client, server):
+    with nfs.mounted(client, server, options="timeo=6000"):
         nfs.hold(server, nfs.EXPORT)
         write = client.start("echo survived >/mnt/new")
         nfs.wait_until_held(server)
         server.kill()
-        # Stock waits for the RPC's own timeout, at 60 s.
+        # Stock waits for the RPC's own timeout.
         wait_until(lambda: "is down" in client.dmesg(), "the client to notice", 45)
-        wait_until(lambda: len(nfs.reasons(client)) > 1, "a reconnect to fail")
         server.restart()
         nfs.serve(server)
         write.wait()

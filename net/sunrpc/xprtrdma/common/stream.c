@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The TCP stream under a link on siw.  siw leaves its retries to the host's TCP,
+ * which backs off to two minutes and gives up after a quarter of an hour, and no
+ * verb changes either.  On any other device these functions do nothing.
+ */
+#include <net/inet6_hashtables.h>
+#include <net/tcp.h>
+
+#include "link.h"
+
+bool rpcrdma_has_stream(const struct rdma_cm_id *id)
+{
+	return id->device->ops.driver_id == RDMA_DRIVER_SIW;
+}
+
+static struct sock *look_up(struct net *net, const struct rdma_addr *addr)
+{
+	struct inet_hashinfo *table = net->ipv4.tcp_death_row.hashinfo;
+	const struct sockaddr_in6 *local6 = (const void *)&addr->src_addr;
+	const struct sockaddr_in6 *peer6 = (const void *)&addr->dst_addr;
+	const struct sockaddr_in *local = (const void *)&addr->src_addr;
+	const struct sockaddr_in *peer = (const void *)&addr->dst_addr;
+	int ifindex = addr->dev_addr.bound_dev_if;
+
+	guard(rcu)();
+	if (peer->sin_family == AF_INET)
+		return inet_lookup_established(net, table, peer->sin_addr.s_addr,
+					       peer->sin_port, local->sin_addr.s_addr,
+					       local->sin_port, ifindex);
+	if (!IS_ENABLED(CONFIG_IPV6))
+		return NULL;
+	return __inet6_lookup_established(net, table, &peer6->sin6_addr, peer6->sin6_port,
+					  &local6->sin6_addr, ntohs(local6->sin6_port),
+					  ifindex, 0);
+}
+
+/* Returns a full socket for sock_put(), or NULL. */
+static struct sock *get_stream(const struct rdma_cm_id *id)
+{
+	struct sock *sk = rpcrdma_has_stream(id) ? look_up(&init_net, &id->route.addr) : NULL;
+
+	if (!sk || sk_fullsock(sk))
+		return sk;
+	sock_gen_put(sk);
+	return NULL;
+}
+
+/* End the stream if what it sends goes unacknowledged for @ms. */
+void rpcrdma_stream_limit(const struct rdma_cm_id *id, u32 ms)
+{
+	struct sock *sk = get_stream(id);
+
+	if (!sk)
+		return;
+	tcp_sock_set_user_timeout(sk, ms);
+	sock_put(sk);
+}
+
+static bool is_backing_off(const struct inet_connection_sock *tcp)
+{
+	return tcp->icsk_pending == ICSK_TIME_RETRANS && tcp->icsk_backoff &&
+	       time_after(tcp->icsk_timeout, jiffies + HZ);
+}
+
+static void retransmit_now(const struct rdma_cm_id *id, u32 heard_within)
+{
+	struct sock *sk = get_stream(id);
+
+	if (!sk)
+		return;
+	local_bh_disable();
+	bh_lock_sock(sk);
+	if (!sock_owned_by_user(sk) && is_backing_off(inet_csk(sk)) &&
+	    tcp_jiffies32 - inet_csk(sk)->icsk_ack.lrcvtime <= heard_within)
+		inet_csk_reset_xmit_timer(sk, ICSK_TIME_RETRANS, 1, TCP_RTO_MAX);
+	bh_unlock_sock(sk);
+	local_bh_enable();
+	sock_put(sk);
+}
+
+/* The path is known to work again, so cut short the stream's backoff. */
+void rpcrdma_stream_hurry(const struct rdma_cm_id *id)
+{
+	retransmit_now(id, U32_MAX);
+}
+
+/* The same, if the peer's data has shown that within the last @ticks jiffies. */
+void rpcrdma_stream_hurry_if_heard(const struct rdma_cm_id *id, u32 ticks)
+{
+	retransmit_now(id, ticks);
+}
