@@ -152,16 +152,22 @@ def _copy_debian_modules(kernel: Kernel, target: Path) -> None:
             wanted += [by_name[name] for name in needs]
 
 
-def _build_siw(kernel: Kernel, work: Path, target: Path) -> None:
+def _build_siw(kernel: Kernel, work: Path, target: Path, changes: dict[str, str]) -> None:
     """Debian does not build siw, so it is built here from Debian's source."""
     shutil.copytree(source() / SIW, work, dirs_exist_ok=True)
     for path in work.glob("*.c"):
-        for old, new in SIW_CHANGES.items():
+        for old, new in changes.items():
             path.write_text(re.sub(old, new, path.read_text()))
     host("env", "-u", "MAKEFLAGS", "make", "-C", kernel.kdir, f"M={work}", "-j2",
          "CONFIG_RDMA_SIW=m", "CONFIG_DEBUG_INFO_BTF_MODULES=", "KCSAN_SANITIZE=n", "modules")
     (target / SIW).mkdir(parents=True, exist_ok=True)
     host("strip", "-g", "-o", target / SIW / "siw.ko", work / "siw.ko")
+
+
+def unedited_siw(kernel: Kernel) -> Path:
+    """siw.ko as users have it, for a test to load in place of the guests' own."""
+    return cached(f"siw-{kernel.name}-{digest(kernel.cache_name)}", "building Linux's own siw",
+                  lambda folder: _build_siw(kernel, folder / "work", folder, {})) / SIW / "siw.ko"
 
 
 def stock_folder(kernel: Kernel) -> Path:
@@ -183,7 +189,7 @@ def stock(kernel: Kernel) -> Path:
             host("env", "-u", "MAKEFLAGS", "make", "-C", kernel.kdir, f"INSTALL_MOD_PATH={tree}",
                  "modules_install")
             (modules / "build").unlink()
-        _build_siw(kernel, folder / "siw", modules / "kernel")
+        _build_siw(kernel, folder / "siw", modules / "kernel", SIW_CHANGES)
         host("depmod", "-b", tree, kernel.release)
         _make_disk(tree)
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What our rdma_ucm promises beyond stock's, one scenario a run.  Exits 0 if it holds. */
 #define _GNU_SOURCE
+#include <infiniband/verbs.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -114,6 +116,101 @@ static void removal(long unused)
 	REQUIRE(USUAL(joiner, LEAVE_MCAST, group, PORT) == ENOENT);
 }
 
+static void resolve(long unused)
+{
+	int fd = open_channel();
+
+	REQUIRE(!USUAL(fd, RESOLVE_IP, create_id(fd, RDMA_PS_TCP, 1), PORT));
+	expect_event(fd, EV_ADDR_RESOLVED);
+}
+
+static uint32_t make_qp(void)
+{
+	struct ibv_qp_init_attr attr = { .qp_type = IBV_QPT_RC, .cap = { 1, 1, 1, 1 } };
+	struct ibv_context *device = ibv_open_device(ibv_get_device_list(NULL)[0]);
+	struct ibv_qp *qp;
+
+	REQUIRE(device);
+	attr.send_cq = ibv_create_cq(device, 2, NULL, NULL, 0);
+	attr.recv_cq = attr.send_cq;
+	qp = ibv_create_qp(ibv_alloc_pd(device), &attr);
+	REQUIRE(qp);
+	return qp->qp_num;
+}
+
+struct attempt {
+	int fd;
+	uint32_t id;
+};
+
+static void *connect_in_vain(void *arg)
+{
+	const struct rdma_ucm_conn_param param = { .qp_num = make_qp(), .valid = 1 };
+	const struct attempt *attempt = arg;
+
+	REQUIRE(RUN(attempt->fd, CONNECT, connect, 0, param, attempt->id) == ECONNABORTED);
+	return NULL;
+}
+
+/* Another thread is blocked in siw's connect to an address that does not answer. */
+static void destroy_connecting(long unused)
+{
+	struct attempt attempt = { open_channel() };
+	pthread_t thread;
+
+	attempt.id = routed_id(attempt.fd, RDMA_PS_TCP, PORT);
+	REQUIRE(!pthread_create(&thread, NULL, connect_in_vain, &attempt));
+	pause_at("connecting");
+	REQUIRE(destroy_id(attempt.fd, attempt.id) == 2);
+	pthread_join(thread, NULL);
+}
+
+/* Print how many were had, the highest handle and the last errno, and keep them. */
+static void hold(long count, uint32_t highest, int error)
+{
+	printf("%ld %u %d\n", count, highest, error);
+	pause_at("holding");
+}
+
+static void hoard(long most, bool bind)
+{
+	int fd = open_channel(), error = 0;
+	uint32_t id, highest = 0;
+	long count;
+
+	for (count = 0; count < most; count++) {
+		error = RUN(fd, CREATE_ID, create_id, 4, 1, (uintptr_t)&id, RDMA_PS_TCP);
+		if (!error && bind)
+			error = USUAL(fd, BIND_IP, id, 0);
+		if (error)
+			break;
+		highest = id > highest ? id : highest;
+	}
+	hold(count, highest, error);
+}
+
+static void hoard_ids(long most)
+{
+	hoard(most, false);
+}
+
+static void hoard_ports(long most)
+{
+	hoard(most, true);
+}
+
+static void hoard_joins(long most)
+{
+	int fd = open_channel(), error = 0;
+	uint32_t id = create_id(fd, RDMA_PS_UDP, 1);
+	long count = 0;
+
+	REQUIRE(!USUAL(fd, BIND, id, 0));
+	while (count < most && !(error = USUAL(fd, JOIN_MCAST, id, PORT)))
+		count++;
+	hold(count, id, error);
+}
+
 static long long now(void)
 {
 	struct timespec time;
@@ -170,6 +267,9 @@ int main(int argc, char **argv)
 	} scenarios[] = {
 		{ "backlog", backlog }, { "migrate-listener", migrate_listener },
 		{ "unread", unread }, { "removal", removal },
+		{ "resolve", resolve }, { "destroy-connecting", destroy_connecting },
+		{ "hoard-ids", hoard_ids }, { "hoard-ports", hoard_ports },
+		{ "hoard-joins", hoard_joins },
 		{ "close-cost", close_cost }, { "listen-cost", listen_cost },
 	};
 
@@ -181,5 +281,5 @@ int main(int argc, char **argv)
 			return 0;
 		}
 	}
-	errx(2, "usage: ucma_limits OWN_ADDRESS SCENARIO [NUMBER]");
+	errx(2, "usage: ucma_limits ADDRESS SCENARIO [NUMBER]");
 }

@@ -63,7 +63,7 @@ struct request {
 	};
 };
 
-/* This guest's own address, the only one that these programs talk to. */
+/* The only address that these programs talk to, which is usually the guest's own. */
 static struct in_addr here;
 
 static inline int send_request(int fd, const struct request *request)
