@@ -158,9 +158,9 @@ static int cma_handler_mutex_order(const struct lockdep_map *held,
 #endif
 
 static struct cma_id *cma_id_alloc(struct net *net, enum rdma_ucm_port_space ps,
-				   enum ib_qp_type qp_type)
+				   enum ib_qp_type qp_type, gfp_t gfp)
 {
-	struct cma_id *id = kzalloc(sizeof(*id), GFP_KERNEL);
+	struct cma_id *id = kzalloc(sizeof(*id), gfp);
 
 	if (!id)
 		return NULL;
@@ -210,7 +210,8 @@ static struct rdma_cm_id *cma_id_create(struct net *net, rdma_cm_event_handler h
 					void *context, enum rdma_ucm_port_space ps,
 					enum ib_qp_type qp_type, const char *module)
 {
-	struct cma_id *id = cma_id_alloc(net, ps, qp_type);
+	struct cma_id *id = cma_id_alloc(net, ps, qp_type,
+					 module ? GFP_KERNEL : GFP_KERNEL_ACCOUNT);
 	int ret;
 
 	if (!id)
@@ -267,7 +268,8 @@ EXPORT_SYMBOL(rdma_create_user_id);
 
 static struct cma_id *cma_id_alloc_like(struct cma_id *listener, enum ib_qp_type qp_type)
 {
-	struct cma_id *id = cma_id_alloc(cma_id_net(listener), listener->pub.ps, qp_type);
+	struct cma_id *id = cma_id_alloc(cma_id_net(listener), listener->pub.ps, qp_type,
+					 GFP_KERNEL);
 
 	if (!id)
 		return NULL;

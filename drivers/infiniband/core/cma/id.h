@@ -45,6 +45,14 @@ struct cma_transport;
 /* The value of an option that the consumer has not set. */
 #define CMA_UNSET (-1)
 
+/* A wait for a neighbour, made of several of ib_core's.  Times are in jiffies. */
+struct cma_look_up {
+	unsigned long began;
+	unsigned long limit;
+	bool routed;			/* the peer is behind a gateway */
+	bool wanted;			/* it has begun, and has not been cancelled */
+};
+
 struct cma_id {
 	union {
 		struct rdma_cm_id pub;
@@ -96,6 +104,7 @@ struct cma_id {
 	struct xarray *port_space;
 	struct list_head port_sharers;
 	u16 port;
+	bool port_borrowed;		/* none was free, so it has other holders */
 
 	/* listen.c; the lists are under cma_devices_mutex */
 	int backlog;
@@ -107,7 +116,7 @@ struct cma_id {
 	struct cma_letter answer;
 	int answer_status;
 	union cma_addr answer_src;
-	bool used_resolver;
+	struct cma_look_up look_up;
 	struct ib_sa_query *sa_query;
 	int sa_query_id;
 	struct sa_path_rec paths[2];

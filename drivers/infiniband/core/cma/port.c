@@ -155,29 +155,46 @@ static int cma_port_take_free(struct cma_id *id, struct xarray *space, int low, 
 	return ret ?: port;
 }
 
+static bool cma_port_same_user(struct cma_id *holder, const void *arg)
+{
+	const struct cma_claim *claim = arg;
+
+	return uid_eq(holder->owner.uid, claim->id->owner.uid);
+}
+
 /*
  * Every port has a holder.  Go on from the last port that was shared, so that
  * successive claims do not all pass over the same full ones.
+ *
+ * One user can hold them all, and must not stop another's connects.  Those then
+ * take any port of other users: no request is looked up by its source port.
  */
 static int cma_port_take_shared(struct cma_id *id, struct xarray *space, int low, int high)
 {
+	bool connects = cma_addr_port(cma_dst(id));
 	struct cma_claim claim = { .id = id };
 	struct cma_net *cnet = cma_net(id);
 	int port = cnet->last_shared_port;
-	struct cma_id *ring;
+	struct cma_id *ring, *best = NULL;
 	int left;
 
 	for (left = high - low + 1; left; left--) {
 		port = port < low || port >= high ? low : port + 1;
 		ring = xa_load(space, port);
 		if (!cma_port_find(ring, cma_port_confuses, &claim)) {
-			list_add_tail(&id->port_sharers, &ring->port_sharers);
-			cnet->last_shared_port = port;
-			return port;
+			best = ring;
+			break;
 		}
+		if (connects && !best && !cma_port_find(ring, cma_port_same_user, &claim))
+			best = ring;
 	}
-	return cma_report_failure(id, RDMA_REASON_PORTS_EXHAUSTED, -EADDRNOTAVAIL,
-				  "Ports %d to %d are all in use", low, high);
+	if (!best)
+		return cma_report_failure(id, RDMA_REASON_PORTS_EXHAUSTED, -EADDRNOTAVAIL,
+					  "Ports %d to %d are all in use", low, high);
+	list_add_tail(&id->port_sharers, &best->port_sharers);
+	id->port_borrowed = true;
+	cnet->last_shared_port = best->port;
+	return best->port;
 }
 
 /* Give @id the port in its source address, or any if that is 0. */
@@ -220,7 +237,7 @@ int cma_port_stop_sharing(struct cma_id *id)
 	struct cma_claim claim = { .id = id };
 	int ret;
 
-	if (!id->reuseaddr)
+	if (!id->reuseaddr && !id->port_borrowed)
 		return 0;
 	guard(mutex)(&cma_net(id)->ports_mutex);
 	ret = cma_port_check(&claim, id);

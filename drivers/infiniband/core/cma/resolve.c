@@ -13,6 +13,9 @@
 
 #include <rdma/cm_neigh.h>
 
+#define CMA_SHORTEST_LOOK_UP	1UL
+#define CMA_LONGEST_LOOK_UP	(HZ / 2UL)
+
 static void cma_report_no_arp(struct cma_id *id, int code, const char *interface)
 {
 	struct flowi4 flow = { .daddr = cma_dst(id)->sin.sin_addr.s_addr };
@@ -100,48 +103,74 @@ void cma_resolve_init(struct cma_id *id)
 /* Stop ib_core's look-up, and wait for its callback. */
 void cma_resolve_cancel(struct cma_id *id)
 {
-	if (id->used_resolver)
-		rdma_addr_cancel(cma_link(id));
-	id->used_resolver = false;
+	if (!id->look_up.wanted)
+		return;
+	WRITE_ONCE(id->look_up.wanted, false);
+	rdma_addr_cancel(cma_link(id));
+	/* The callback that was waited for may have begun one more. */
+	rdma_addr_cancel(cma_link(id));
 }
 
-/* Runs on the one queue that all of the host's look-ups share, so it only posts. */
-static void cma_resolver_done(int status, struct sockaddr *src,
-			      struct rdma_dev_addr *link, void *context)
+static void cma_look_up_done(int status, struct sockaddr *src,
+			     struct rdma_dev_addr *link, void *context);
+
+/*
+ * ib_core looks at the neighbour and only then begins to listen for news of it,
+ * so it sleeps through a prompt answer.  Nor does it ask again once ARP has given
+ * up.  But it does look when its time is over.  So we give it a little time at
+ * first, and then as much again as has passed, until the consumer's is used up.
+ */
+static int cma_look_up(struct cma_id *id, struct sockaddr *src, bool patient)
+{
+	unsigned long waited = jiffies - id->look_up.began;
+	unsigned long time = id->look_up.limit - min(waited, id->look_up.limit);
+
+	if (!patient)
+		time = min(time, clamp(waited, CMA_SHORTEST_LOOK_UP, CMA_LONGEST_LOOK_UP));
+	return rdma_resolve_ip(src, &cma_dst(id)->sa, cma_link(id), jiffies_to_msecs(time),
+			       cma_look_up_done, false, id);
+}
+
+/* Runs on the one queue that all of the host's look-ups share, so it calls no consumer. */
+static void cma_look_up_done(int status, struct sockaddr *src,
+			     struct rdma_dev_addr *link, void *context)
 {
 	struct cma_id *id = context;
 
+	if (status == -ETIMEDOUT && READ_ONCE(id->look_up.wanted) &&
+	    jiffies - id->look_up.began < id->look_up.limit) {
+		/* Beyond an InfiniBand router a daemon answers, and only to the latest question. */
+		status = cma_look_up(id, src, id->look_up.routed &&
+				     link->dev_type == ARPHRD_INFINIBAND);
+		if (!status)
+			return;
+	}
 	id->answer_status = status;
 	cma_addr_copy(&id->answer_src, src);
 	cma_event_post(id, &id->answer);
 }
 
-/* Answer from the neighbour table alone, if it can be done. */
-static bool cma_resolve_warm(struct cma_id *id)
+/* Answer from the neighbour table alone.  False if the interface has just gone. */
+static bool cma_resolve_warm(struct cma_id *id, const struct rdma_next_hop *hop)
 {
 	struct rdma_dev_addr *link = cma_link(id);
-	struct rdma_next_hop hop;
 	struct net_device *ndev;
 
-	if (!rdma_neigh_peek(link->net, link->bound_dev_if, &cma_src(id)->sa,
-			     &cma_dst(id)->sa, &hop))
-		return false;
-
 	guard(rcu)();
-	ndev = dev_get_by_index_rcu(link->net, hop.ifindex);
+	ndev = dev_get_by_index_rcu(link->net, hop->ifindex);
 	if (!ndev)
 		return false;
 	rdma_copy_src_l2_addr(link, ndev);
-	memcpy(link->dst_dev_addr, hop.mac, ETH_ALEN);
-	link->hoplimit = hop.hop_limit;
+	memcpy(link->dst_dev_addr, hop->mac, ETH_ALEN);
+	link->hoplimit = hop->hop_limit;
 	link->network = RDMA_NETWORK_IB;
-	if (hop.local.sa.sa_family == AF_INET) {
-		id->answer_src.sin.sin_addr = hop.local.sin.sin_addr;
-		if (hop.gateway)
+	if (hop->local.sa.sa_family == AF_INET) {
+		id->answer_src.sin.sin_addr = hop->local.sin.sin_addr;
+		if (hop->gateway)
 			link->network = RDMA_NETWORK_IPV4;
 	} else {
-		id->answer_src.sin6.sin6_addr = hop.local.sin6.sin6_addr;
-		if (hop.gateway)
+		id->answer_src.sin6.sin6_addr = hop->local.sin6.sin6_addr;
+		if (hop->gateway)
 			link->network = RDMA_NETWORK_IPV6;
 	}
 	return true;
@@ -149,19 +178,26 @@ static bool cma_resolve_warm(struct cma_id *id)
 
 static int cma_resolve_ip(struct cma_id *id, unsigned long timeout_ms)
 {
+	struct rdma_dev_addr *link = cma_link(id);
 	union cma_addr *dst = cma_dst(id);
+	struct rdma_next_hop hop;
 	int ret;
 
-	if (!cma_link(id)->bound_dev_if && cma_addr_is_link_local(dst))
-		cma_link(id)->bound_dev_if = dst->sin6.sin6_scope_id;
-	if (cma_resolve_warm(id)) {
+	if (!link->bound_dev_if && cma_addr_is_link_local(dst))
+		link->bound_dev_if = dst->sin6.sin6_scope_id;
+	if (rdma_neigh_peek(link->net, link->bound_dev_if, &cma_src(id)->sa, &dst->sa, &hop) &&
+	    cma_resolve_warm(id, &hop)) {
 		cma_event_answer(id);
 		return 0;
 	}
 
-	id->used_resolver = true;
-	ret = rdma_resolve_ip(&cma_src(id)->sa, &dst->sa, cma_link(id), timeout_ms,
-			      cma_resolver_done, false, id);
+	id->look_up = (struct cma_look_up){
+		.began	= jiffies,
+		.limit	= msecs_to_jiffies(timeout_ms),
+		.routed	= hop.gateway,
+		.wanted	= true,
+	};
+	ret = cma_look_up(id, &cma_src(id)->sa, false);
 	return ret ? cma_report_unresolved(id, ret) : 0;
 }
 

@@ -90,8 +90,11 @@ static bool neigh_read_mac(const struct neigh_route *route, int bound_ifindex,
 	if (!neigh)
 		return false;
 	valid = READ_ONCE(neigh->nud_state) & NUD_VALID;
-	if (valid)
+	if (valid) {
 		neigh_ha_snapshot(hop->mac, neigh, ndev);
+		/* An adapter's traffic bypasses the entry, so nothing else would check it. */
+		neigh_event_send(neigh, NULL);
+	}
 	neigh_release(neigh);
 	return valid && !is_zero_ether_addr(hop->mac);
 }
@@ -102,7 +105,9 @@ static bool neigh_read_mac(const struct neigh_route *route, int bound_ifindex,
  * @bound_ifindex: the interface to leave by, or 0 for any
  * @local: the source address, of @peer's family; may be NULL or a wildcard
  * @peer: the destination
- * @hop: filled in on success
+ * @hop: filled in on success; its gateway member whenever there is a route
+ *
+ * A stale entry is used, and the kernel is asked to confirm it.
  *
  * Context: Process; does not sleep.
  * Return: true for a valid neighbour, or an address of this host, on Ethernet.
@@ -115,9 +120,9 @@ bool rdma_neigh_peek(struct net *net, int bound_ifindex,
 	struct neigh_route route = {};
 	bool found = false;
 
+	memset(hop, 0, sizeof(*hop));
 	if (local && local->sa_family != peer->sa_family)
 		return false;
-	memset(hop, 0, sizeof(*hop));
 	hop->local.sa.sa_family = peer->sa_family;
 
 	guard(rcu)();
