@@ -26,8 +26,10 @@
 	  "Check that the peer is still up")				\
 	R(IW_LISTENER_CLOSED, "The listener closed before it saw the request", \
 	  "Harmless if the service was being stopped")			\
-	R(IW_LISTENER_LOST, "siw had dropped this listener some time before it was closed", \
-	  "Keep port scans away: siw drops a listener if a peer connects and closes at once") \
+	R(IW_LISTENER_RENEWED, "siw dropped this listener, and it was started again", \
+	  "Look for a port scan or a TCP health check: it can reset connects that are under way") \
+	R(IW_LISTENER_LOST, "siw dropped this listener, and it could not be started again", \
+	  "Free the TCP port; outside the initial network namespace, restart the service") \
 	R(IW_MAPPER_SILENT, "The port mapper did not answer, so the port was used unmapped", \
 	  "Run iwpmd on both hosts or on neither, and let UDP port 3935 through") \
 	R(IW_MAPPER_REFUSED, "The port mapper refused, so the port was used unmapped", \

@@ -45,7 +45,8 @@ static void provider_put(struct iw_cm_id *cm_id)
 {
 	struct iwcm_id *id = to_iwcm_id(cm_id);
 
-	atomic_dec(&id->provider_refs);
+	if (atomic_dec_and_test(&id->provider_refs))
+		iwcm_siw_released(id);
 	iwcm_id_put(id);
 }
 

@@ -36,12 +36,14 @@ struct iwcm_notice {
  * @provider_refs: how many of those are the provider's
  * @call_mutex: one call to the provider at a time; upcalls never take it
  * @mapping: our entry at the port mapper; @call_mutex, then the destroyer
+ * @mapper_silent: the connect went ahead without the mapper's answer; @call_mutex
+ * @may_listen_again: see siw_listen.c; @call_mutex
  * @box: this id's events; a listener's holds its children's requests
- * @timer: runs while iwcm_holds[] says so
+ * @timer: runs while iwcm_holds[] says so, and for siw_listen.c
  * @lock: guards the rest
  * @state: changed only by step.c
  * @qp: pinned while iwcm_holds[] says so
- * @connector: the task that is inside the provider's connect
+ * @connector: the task that waits for the port mapper or the provider's connect
  * @interruption: the errno for a connect that must not go on, or 0
  * @timeout_ms: the consumer's limit on setting up, or 0
  * @started: when the latest wait began
@@ -63,6 +65,8 @@ struct iwcm_id {
 	atomic_t provider_refs;
 	struct mutex call_mutex;	/* calls to the provider */
 	struct iwcm_mapping *mapping;
+	bool mapper_silent;
+	bool may_listen_again;
 	struct rdma_mailbox box;
 	struct delayed_work timer;
 
@@ -106,6 +110,11 @@ static inline struct iwcm_id *to_iwcm_id(struct iw_cm_id *cm_id)
 	return container_of(cm_id, struct iwcm_id, cm);
 }
 
+static inline bool iwcm_on_siw(struct iwcm_id *id)
+{
+	return id->cm.device->ops.driver_id == RDMA_DRIVER_SIW;
+}
+
 /* module.c */
 extern struct workqueue_struct *iwcm_wq;
 extern int iwcm_default_backlog;
@@ -119,6 +128,15 @@ void iwcm_id_destroy(struct iwcm_id *id);
 void iwcm_id_report(struct iwcm_id *id, enum rdma_reason reason, int code);
 void iwcm_id_report_refusal(struct iwcm_id *child, enum rdma_reason reason,
 			    int code);
+
+/* siw_accept.c */
+void iwcm_siw_accepted(struct iwcm_id *id);
+
+/* siw_listen.c */
+void iwcm_siw_note_listener(struct iwcm_id *id);
+void iwcm_siw_released(struct iwcm_id *id);
+bool iwcm_siw_clear_dropped(struct iwcm_id *id);
+bool iwcm_siw_timer(struct iwcm_id *id);
 
 /* step.c */
 int iwcm_step(struct iwcm_id *id, enum iwcm_input input,

@@ -16,7 +16,6 @@
 #include "portmap.h"
 #include "portmap_nl.h"
 
-#define ANSWER_TIMEOUT	(10 * HZ)
 #define RETRY_DELAY	msecs_to_jiffies(20)
 
 enum daemon_state {
@@ -37,7 +36,8 @@ struct iwcm_mapping {
 /* A task that waits for an answer, which replaces its message. */
 struct question {
 	struct list_head node;
-	struct completion answered;
+	wait_queue_head_t wait;
+	struct iwcm_id *id;
 	struct iwcm_pm_msg *msg;
 };
 
@@ -172,7 +172,7 @@ static int question_send(struct question *question, unsigned long deadline)
 		}
 		if (ret != -EAGAIN || time_after_eq(jiffies, deadline))
 			return ret;
-		if (fatal_signal_pending(current))
+		if (fatal_signal_pending(current) || READ_ONCE(question->id->interruption))
 			return -EINTR;
 		schedule_timeout_killable(RETRY_DELAY);
 	}
@@ -180,27 +180,29 @@ static int question_send(struct question *question, unsigned long deadline)
 
 /*
  * Send @msg and overwrite it with the answer.  Returns 0; -ESRCH or -EAGAIN if
- * it was not sent; -ETIMEDOUT if it was not answered; or -EINTR.
+ * it was not sent; -ETIMEDOUT if it was not answered; or -EINTR if the task was
+ * killed or the connect of @id was interrupted.
  */
-static int ask(struct iwcm_pm_msg *msg, unsigned long deadline)
+static int ask(struct iwcm_id *id, struct iwcm_pm_msg *msg, unsigned long deadline)
 {
-	struct question question = { .msg = msg };
+	struct question question = { .id = id, .msg = msg };
 	long left;
 	int ret;
 
-	init_completion(&question.answered);
+	init_waitqueue_head(&question.wait);
 	ret = question_send(&question, deadline);
 	if (ret)
 		return ret;
 
 	left = max_t(long, deadline - jiffies, 1);
-	left = wait_for_completion_killable_timeout(&question.answered, left);
+	left = wait_event_killable_timeout(question.wait, list_empty(&question.node) ||
+					   READ_ONCE(id->interruption), left);
 
 	guard(mutex)(&daemon_mutex);
 	if (list_empty(&question.node))
 		return 0;
 	list_del(&question.node);
-	return left < 0 ? -EINTR : -ETIMEDOUT;
+	return left ? -EINTR : -ETIMEDOUT;
 }
 
 static bool answer_fits(const struct iwcm_pm_msg *answer,
@@ -224,7 +226,7 @@ static int receive_answer(const struct iwcm_pm_msg *answer)
 			break;
 		*question->msg = *answer;
 		list_del_init(&question->node);
-		complete(&question->answered);
+		wake_up(&question->wait);
 		return 0;
 	}
 	return -EINVAL;
@@ -278,7 +280,12 @@ static int receive(struct iwcm_pm_msg *msg, u32 portid)
 	case RDMA_NL_IWPM_REG_PID:
 		/* This counts even if the task that asked has stopped waiting. */
 		return daemon_appeared(msg, portid, DAEMON_READY) ?: receive_answer(msg);
+	case RDMA_NL_IWPM_QUERY_MAPPING:
+		/* So does this. */
+		iwcm_silent_forget(&msg->remote);
+		return receive_answer(msg);
 	case RDMA_NL_IWPM_REMOTE_INFO:
+		iwcm_silent_forget(&msg->remote);
 		return iwcm_peers_add(&msg->mapped_local, &msg->mapped_remote,
 				      &msg->remote);
 	default:
@@ -299,8 +306,9 @@ static int receive_dump(struct sk_buff *skb, struct netlink_callback *cb)
 	return ret;
 }
 
-static int daemon_register(struct ib_device *device, unsigned long deadline)
+static int daemon_register(struct iwcm_id *id, unsigned long deadline)
 {
+	struct ib_device *device = id->cm.device;
 	struct iwcm_pm_msg msg = {
 		.op		= RDMA_NL_IWPM_REG_PID,
 		.library	= IWCM_PM_LIBRARY,
@@ -309,7 +317,7 @@ static int daemon_register(struct ib_device *device, unsigned long deadline)
 
 	strscpy(msg.devname, dev_name(&device->dev));
 	strscpy(msg.ifname, device->iw_ifname);
-	ret = ask(&msg, deadline);
+	ret = ask(id, &msg, deadline);
 
 	guard(mutex)(&daemon_mutex);
 	if (daemon.state == DAEMON_READY)
@@ -328,7 +336,7 @@ static int daemon_prepare(struct iwcm_id *id, u32 flags, unsigned long deadline)
 
 	if (state == DAEMON_ABSENT)
 		return -ESRCH;
-	ret = state == DAEMON_READY ? 0 : daemon_register(id->cm.device, deadline);
+	ret = state == DAEMON_READY ? 0 : daemon_register(id, deadline);
 	if (ret)
 		return ret;
 
@@ -349,7 +357,8 @@ static int request_mapping(struct iwcm_id *id, unsigned int op, u32 flags,
 	if (op == RDMA_NL_IWPM_QUERY_MAPPING)
 		msg.remote = id->cm.remote_addr;
 
-	ret = ask(&msg, deadline);
+	ret = ask(id, &msg, deadline);
+	id->mapper_silent = ret == -ETIMEDOUT;
 	if (ret == -ESRCH || ret == -EAGAIN)
 		return ret;
 	if (!ret && (msg.error || msg.op != op)) {
@@ -375,8 +384,12 @@ static int request_mapping(struct iwcm_id *id, unsigned int op, u32 flags,
 	return ret;
 }
 
-/* Fill in the id's mapped addresses.  Returns 0, -ENOMEM or -EINTR. */
-static int map(struct iwcm_id *id, unsigned int op, unsigned long timeout)
+/*
+ * Fill in the id's mapped addresses.  Takes up to @timeout, of which the answer
+ * to @op gets at most @patience.  Returns 0, -ENOMEM or -EINTR.
+ */
+static int map(struct iwcm_id *id, unsigned int op, unsigned long timeout,
+	       unsigned long patience)
 {
 	bool keep_port = id->cm.device->iw_driver_flags & IW_F_NO_PORT_MAP;
 	u32 flags = keep_port ? IWPM_FLAGS_NO_PORT_MAP : 0;
@@ -387,12 +400,17 @@ static int map(struct iwcm_id *id, unsigned int op, unsigned long timeout)
 
 	id->cm.m_local_addr = id->cm.local_addr;
 	id->cm.m_remote_addr = id->cm.remote_addr;
-	ret = daemon_prepare(id, flags, deadline) ?:
-	      request_mapping(id, op, flags, deadline);
+	ret = daemon_prepare(id, flags, deadline);
+	if (time_before(jiffies + patience, deadline))
+		deadline = jiffies + patience;
+	if (!ret)
+		ret = request_mapping(id, op, flags, deadline);
 
 	if (ret == -ENOMEM || ret == -EINTR)
 		return ret;
-	if (ret && ret != -ESRCH)
+	if (id->mapper_silent && patience < IWCM_PM_ANSWER_TIMEOUT)
+		rdma_flight_count(&init_net, RDMA_REASON_IW_MAPPER_SILENT);
+	else if (ret && ret != -ESRCH)
 		iwcm_id_report(id, ret == -EPROTO ? RDMA_REASON_IW_MAPPER_REFUSED :
 						    RDMA_REASON_IW_MAPPER_SILENT, ret);
 	return 0;
@@ -400,7 +418,7 @@ static int map(struct iwcm_id *id, unsigned int op, unsigned long timeout)
 
 int iwcm_portmap_listen(struct iwcm_id *id)
 {
-	return map(id, RDMA_NL_IWPM_ADD_MAPPING, ANSWER_TIMEOUT);
+	return map(id, RDMA_NL_IWPM_ADD_MAPPING, IWCM_PM_ANSWER_TIMEOUT, IWCM_PM_ANSWER_TIMEOUT);
 }
 
 int iwcm_portmap_connect(struct iwcm_id *id)
@@ -410,7 +428,19 @@ int iwcm_portmap_connect(struct iwcm_id *id)
 	/* A peer without a daemon never answers: leave time to connect unmapped. */
 	scoped_guard(spinlock_irq, &id->lock)
 		timeout = (id->deadline - id->started) / 2;
-	return map(id, RDMA_NL_IWPM_QUERY_MAPPING, min(timeout, ANSWER_TIMEOUT));
+	return map(id, RDMA_NL_IWPM_QUERY_MAPPING, min(timeout, IWCM_PM_ANSWER_TIMEOUT),
+		   iwcm_silent_patience(&id->cm.remote_addr));
+}
+
+/* Learn from the result of a connect whether its peer does without a mapper. */
+void iwcm_portmap_connect_ended(struct iwcm_id *id, int status)
+{
+	if (!id->mapper_silent)
+		return;
+	if (status)
+		iwcm_silent_doubt(&id->cm.remote_addr);
+	else
+		iwcm_silent_confirm(&id->cm.remote_addr);
 }
 
 /* Give a new passive id the addresses that the two consumers know. */
@@ -462,4 +492,5 @@ void iwcm_portmap_exit(void)
 	cancel_delayed_work_sync(&outbox_work);
 	drop_removals();
 	iwcm_peers_clear();
+	iwcm_silent_clear();
 }

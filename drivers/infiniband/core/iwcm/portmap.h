@@ -9,6 +9,8 @@
 
 #include <linux/socket.h>
 
+#define IWCM_PM_ANSWER_TIMEOUT (10UL * HZ)
+
 struct iwcm_id;
 
 /* portmap.c */
@@ -16,6 +18,7 @@ void iwcm_portmap_init(void);
 void iwcm_portmap_exit(void);
 int iwcm_portmap_listen(struct iwcm_id *id);
 int iwcm_portmap_connect(struct iwcm_id *id);
+void iwcm_portmap_connect_ended(struct iwcm_id *id, int status);
 void iwcm_portmap_translate(struct iwcm_id *listener, struct iwcm_id *child);
 void iwcm_portmap_release(struct iwcm_id *id);
 
@@ -32,5 +35,14 @@ bool iwcm_addr_equal(const struct sockaddr_storage *a,
 		     const struct sockaddr_storage *b);
 void iwcm_addr_adopt(struct sockaddr_storage *to,
 		     const struct sockaddr_storage *from);
+
+/* portmap_silent.c */
+#define IWCM_MAX_SILENT 1024
+
+unsigned long iwcm_silent_patience(const struct sockaddr_storage *peer);
+void iwcm_silent_confirm(const struct sockaddr_storage *peer);
+void iwcm_silent_doubt(const struct sockaddr_storage *peer);
+void iwcm_silent_forget(const struct sockaddr_storage *peer);
+void iwcm_silent_clear(void);
 
 #endif /* _IWCM_PORTMAP_H */

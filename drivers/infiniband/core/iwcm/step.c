@@ -155,7 +155,8 @@ static void post_event(struct iwcm_id *id, const struct iwcm_cell *cell,
 /*
  * siw makes its TCP connection inside the call, and waits two minutes for a
  * silent peer.  Its wait is interruptible, so end it the way that task work
- * would: with the flag that counts as a signal but delivers none.
+ * would: with the flag that counts as a signal but delivers none.  A wait for
+ * the port mapper needs only to be woken.
  */
 void iwcm_interrupt_connect(struct iwcm_id *id, int error)
 {
@@ -163,7 +164,7 @@ void iwcm_interrupt_connect(struct iwcm_id *id, int error)
 
 	if (id->interruption)
 		return;
-	id->interruption = error;
+	WRITE_ONCE(id->interruption, error);
 	if (id->connector) {
 		set_tsk_thread_flag(id->connector, TIF_NOTIFY_SIGNAL);
 		wake_up_process(id->connector);
@@ -180,7 +181,12 @@ static int call_connect(struct iwcm_id *id, struct iw_cm_conn_param *param)
 		id->connector = current;
 	}
 
-	ret = id->cm.device->ops.iw_connect(&id->cm, param);
+	ret = iwcm_portmap_connect(id);
+	if (!ret) {
+		ret = id->cm.device->ops.iw_connect(&id->cm, param);
+		if (ret)
+			iwcm_portmap_connect_ended(id, ret);
+	}
 
 	guard(spinlock_irq)(&id->lock);
 	id->connector = NULL;
@@ -190,6 +196,15 @@ static int call_connect(struct iwcm_id *id, struct iw_cm_conn_param *param)
 	if (current->flags & PF_KTHREAD)
 		clear_notify_signal();
 	return ret ? id->interruption : 0;
+}
+
+static int call_accept(struct iwcm_id *id, struct iw_cm_conn_param *param)
+{
+	int ret = id->cm.device->ops.iw_accept(&id->cm, param);
+
+	if (!ret)
+		iwcm_siw_accepted(id);
+	return ret;
 }
 
 /*
@@ -202,10 +217,7 @@ static int call_setup(struct iwcm_id *id, enum iwcm_call call,
 	int ret;
 
 	rdma_mailbox_pause(&id->box);
-	if (call == IWCM_CALL_CONNECT)
-		ret = iwcm_portmap_connect(id) ?: call_connect(id, param);
-	else
-		ret = id->cm.device->ops.iw_accept(&id->cm, param);
+	ret = call == IWCM_CALL_CONNECT ? call_connect(id, param) : call_accept(id, param);
 	if (!ret)
 		rdma_mailbox_resume(&id->box);
 	return ret;
@@ -220,20 +232,6 @@ static int call_modify_qp(struct ib_qp *qp, enum ib_qp_state state)
 	return 0;
 }
 
-/*
- * siw frees a listener if a peer closes its TCP connection before siw has taken
- * it.  It only gives back its reference, and would crash if told to stop as well.
- */
-static void call_stop_listening(struct iwcm_id *id)
-{
-	const struct ib_device_ops *ops = &id->cm.device->ops;
-
-	if (ops->driver_id == RDMA_DRIVER_SIW && !atomic_read(&id->provider_refs))
-		iwcm_id_report(id, RDMA_REASON_IW_LISTENER_LOST, 0);
-	else
-		ops->iw_destroy_listen(&id->cm);
-}
-
 static int call_provider(struct iwcm_id *id, enum iwcm_call call,
 			 const struct iwcm_args *args, struct ib_qp *qp)
 {
@@ -244,10 +242,12 @@ static int call_provider(struct iwcm_id *id, enum iwcm_call call,
 
 	switch (call) {
 	case IWCM_CALL_LISTEN:
+		iwcm_siw_note_listener(id);
 		return iwcm_portmap_listen(id) ?:
 		       ops->iw_create_listen(&id->cm, args->backlog);
 	case IWCM_CALL_STOP_LISTENING:
-		call_stop_listening(id);
+		if (!iwcm_siw_clear_dropped(id))
+			ops->iw_destroy_listen(&id->cm);
 		return iwcm_step(id, IWCM_IN_STOPPED, args);
 	case IWCM_CALL_CONNECT:
 	case IWCM_CALL_ACCEPT:
@@ -368,5 +368,6 @@ void iwcm_step_timer(struct work_struct *work)
 {
 	struct iwcm_id *id = container_of(work, struct iwcm_id, timer.work);
 
-	iwcm_step_may_sleep(id, IWCM_IN_TIMEOUT, &(struct iwcm_args){});
+	if (!iwcm_siw_timer(id))
+		iwcm_step_may_sleep(id, IWCM_IN_TIMEOUT, &(struct iwcm_args){});
 }

@@ -88,6 +88,8 @@ static void call_consumer(struct iwcm_id *id, const struct iwcm_notice *notice)
 	}
 	if (notice->type == IW_CM_EVENT_CONNECT_REQUEST)
 		event.provider_data = id->cm.provider_data;
+	else if (notice->type == IW_CM_EVENT_CONNECT_REPLY)
+		iwcm_portmap_connect_ended(id, notice->status);
 
 	if (id->cm.cm_handler(&id->cm, &event))
 		iwcm_id_destroy(id);

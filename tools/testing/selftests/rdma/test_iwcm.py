@@ -4,6 +4,7 @@ import json
 import re
 import signal
 
+import iwarp
 import pytest
 
 from recorder import counted
@@ -99,12 +100,39 @@ def test_iwpmd_older_than_the_module_and_then_stopped(guests):
     stop_iwpmd(server, daemon)
 
 
-def test_peer_without_iwpmd_is_still_reached(guests):
+def test_peer_without_iwpmd_is_waited_for_once(guests):
+    """Only a full wait is reported, and a short one is only counted."""
     server, client = guests
     daemon = start_iwpmd(client)
-    ping(client, server.ip, 7004, listen(server, server.ip, 7004))
-    assert "IW_MAPPER_SILENT" in reasons(client, 7004)
+
+    def waits_in_full(port):
+        ping(client, server.ip, port, listen(server, server.ip, port))
+        return "IW_MAPPER_SILENT" in reasons(client, port)
+
+    before = counted(client, "IW_MAPPER_SILENT")
+    assert waits_in_full(7004)
+    assert not waits_in_full(7007)
+    assert counted(client, "IW_MAPPER_SILENT") == before + 2
     stop_iwpmd(client, daemon)
+
+
+@pytest.mark.long
+def test_peer_that_starts_iwpmd_is_waited_for_again(lab):
+    server, client = lab.pair(OURS, OURS, fresh=True)
+    asker = start_iwpmd(client)
+    ping(client, server.ip, 7010, listen(server, server.ip, 7010))
+    daemon = start_iwpmd(server)
+    # The answer may be late, and iwpmd passes it on only while the connection lasts.
+    heard = asker.output.count("NLMSG_DONE")
+    server.start(f"rping -s -a {server.ip} -p 7011")
+    server.wait_listening(7011)
+    caller = client.start(f"rping -c -a {server.ip} -p 7011")
+    wait_until(lambda: asker.output.count("NLMSG_DONE") > heard, "the kernel to take the answer")
+    caller.kill()
+    stop_iwpmd(server, daemon)
+    ping(client, server.ip, 7012, listen(server, server.ip, 7012))
+    assert "IW_MAPPER_SILENT" in reasons(client, 7012)
+    lab.discard()
 
 
 def test_only_an_administrator_may_be_the_port_mapper(guests):
@@ -123,13 +151,14 @@ def test_connect_timeout_ends_the_tcp_handshake(guests):
     assert "IW_NO_ANSWER" in reasons(client, 7005)
 
 
-def test_a_listener_outlives_a_connection_that_closes_at_once(guests):
-    """Checks a fix to the guests' siw. At real-time priority, the close precedes its accept."""
+def test_destroy_ends_the_connect_of_another_thread(guests):
     server, client = guests
-    listener = listen(server, server.ip, 7007)
-    server.run("chrt -f 1 python3 -S -",
-               stdin=f"import socket; socket.create_connection(('{server.ip}', 7007)).close()")
-    ping(client, server.ip, 7007, listener)
+    with iwarp.connects_unanswered(client) as began:
+        job = client.start(f"exec ucma_limits {server.ip} destroy-connecting")
+        job.expect("connecting")
+        began()
+        job.signal(signal.SIGUSR1)
+        job.wait(60)
 
 
 def test_teardown_ends_with_the_cable_cut(guests):

@@ -12,6 +12,7 @@
 #include "fake.h"
 
 #include "../portmap_peers.c"
+#include "../portmap_silent.c"
 
 #define LIBRARY "iWarpPortMapperUser"
 
@@ -312,6 +313,56 @@ static void silence_leaves_time_to_connect(struct kunit *test)
 	HEAR(REMOVE_MAPPING, ANY(u32), ADDR(FAKE_HERE, 7000));
 }
 
+static void interrupt_ends_the_wait(struct kunit *test)
+{
+	struct iw_cm_id *id = fake_id(test);
+	struct fake *fake = test->priv;
+	u32 seq;
+	struct background *connector = start_query(test, id, &seq);
+
+	iw_cm_interrupt_connect(id);
+	KUNIT_EXPECT_EQ(test, background_finish(connector), -ECONNABORTED);
+	KUNIT_EXPECT_FALSE(test, to_iwcm_id(id)->mapper_silent);
+	KUNIT_EXPECT_EQ(test, fake_calls(fake, CONNECT), 0);
+	iw_destroy_cm_id(id);
+	HEAR(REMOVE_MAPPING, ANY(u32), ADDR(FAKE_HERE, 7000));
+}
+
+/* These two use the test's own copy of the list. */
+static void silent_host_is_doubted_and_forgotten(struct kunit *test)
+{
+	struct sockaddr_storage host = fake_addr(FAKE_THERE, 1), again = fake_addr(FAKE_THERE, 2);
+
+	iwcm_silent_doubt(&host);
+	KUNIT_EXPECT_EQ(test, iwcm_silent_patience(&host), IWCM_PM_ANSWER_TIMEOUT);
+	iwcm_silent_confirm(&host);
+	KUNIT_EXPECT_EQ(test, iwcm_silent_patience(&again), SHORT_WAIT);
+	iwcm_silent_doubt(&host);
+	KUNIT_EXPECT_EQ(test, iwcm_silent_patience(&host), 2 * SHORT_WAIT);
+	for (int i = 0; i < 6; i++)
+		iwcm_silent_doubt(&host);
+	KUNIT_EXPECT_EQ(test, nr_silent, 0);
+
+	iwcm_silent_confirm(&host);
+	iwcm_silent_forget(&again);
+	KUNIT_EXPECT_EQ(test, iwcm_silent_patience(&host), IWCM_PM_ANSWER_TIMEOUT);
+}
+
+static void silent_hosts_are_bounded(struct kunit *test)
+{
+	struct sockaddr_storage host;
+
+	for (int i = 0; i <= IWCM_MAX_SILENT; i++) {
+		host = fake_addr(i, 1);
+		iwcm_silent_confirm(&host);
+	}
+	KUNIT_EXPECT_EQ(test, nr_silent, IWCM_MAX_SILENT);
+	KUNIT_EXPECT_EQ(test, iwcm_silent_patience(&host), SHORT_WAIT);
+	host = fake_addr(0, 1);
+	KUNIT_EXPECT_EQ(test, iwcm_silent_patience(&host), IWCM_PM_ANSWER_TIMEOUT);
+	iwcm_silent_clear();
+}
+
 static void version_3_has_no_flags(struct kunit *test)
 {
 	struct iw_cm_id *id = fake_id(test);
@@ -411,6 +462,9 @@ static struct kunit_case portmap_cases[] = {
 	KUNIT_CASE(refusal_by_peer_frees_our_port),
 	KUNIT_CASE(duplicate_is_not_removed),
 	KUNIT_CASE_SLOW(silence_leaves_time_to_connect),
+	KUNIT_CASE(interrupt_ends_the_wait),
+	KUNIT_CASE(silent_host_is_doubted_and_forgotten),
+	KUNIT_CASE(silent_hosts_are_bounded),
 	KUNIT_CASE(version_3_has_no_flags),
 	KUNIT_CASE(new_daemon_gets_a_replay),
 	KUNIT_CASE(full_socket_delays_only_removals),

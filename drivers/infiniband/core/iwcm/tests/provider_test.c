@@ -149,22 +149,56 @@ static void any_backlog_is_free(struct kunit *test)
 	iw_destroy_cm_id(id);
 }
 
-static void listener_that_siw_dropped_is_not_stopped(struct kunit *test)
+/* As siw does it: the list of sockets is left behind. */
+static void drop_listener(struct iw_cm_id *id)
 {
-	struct iw_cm_id *kept = fake_id(test), *dropped = fake_id(test);
+	struct list_head *sockets = kmalloc(sizeof(*sockets), GFP_KERNEL);
+
+	id->provider_data = sockets;
+	id->rem_ref(id);
+	flush_delayed_work(&to_iwcm_id(id)->timer);
+}
+
+static void listener_that_siw_dropped_listens_again(struct kunit *test)
+{
+	struct iw_cm_id *id = fake_id(test);
 	struct fake *fake = test->priv;
 
 	fake->device.ops.driver_id = RDMA_DRIVER_SIW;
-	fake->inside = kept->add_ref;
-	KUNIT_EXPECT_EQ(test, fake_listen(kept), 0);
-	KUNIT_EXPECT_EQ(test, fake_listen(dropped), 0);
-	fake->inside = kept->rem_ref;
+	fake->inside = id->add_ref;
+	KUNIT_EXPECT_EQ(test, fake_listen(id), 0);
+	drop_listener(id);
+	KUNIT_EXPECT_EQ(test, fake_calls(fake, LISTEN), 2);
+	KUNIT_EXPECT_NULL(test, id->provider_data);
 
-	dropped->rem_ref(dropped);
-	iw_destroy_cm_id(dropped);
-	KUNIT_EXPECT_EQ(test, fake_calls(fake, STOP_LISTENING), 0);
-	iw_destroy_cm_id(kept);
+	/* The port is taken for a while. */
+	fake->inside = NULL;
+	fake->result = -EADDRINUSE;
+	drop_listener(id);
+	KUNIT_EXPECT_TRUE(test, cancel_delayed_work_sync(&to_iwcm_id(id)->timer));
+	fake->inside = id->add_ref;
+	fake->result = 0;
+	fake_expire(id);
+	KUNIT_EXPECT_EQ(test, atomic_read(&to_iwcm_id(id)->provider_refs), 1);
+
+	fake->inside = id->rem_ref;
+	iw_destroy_cm_id(id);
 	KUNIT_EXPECT_EQ(test, fake_calls(fake, STOP_LISTENING), 1);
+}
+
+static void listener_that_siw_dropped_is_not_stopped(struct kunit *test)
+{
+	struct iw_cm_id *id = fake_id(test);
+	struct fake *fake = test->priv;
+
+	fake->device.ops.driver_id = RDMA_DRIVER_SIW;
+	fake->inside = id->add_ref;
+	KUNIT_EXPECT_EQ(test, fake_listen(id), 0);
+	fake->inside = NULL;
+	fake->result = -EADDRINUSE;
+	drop_listener(id);
+	iw_destroy_cm_id(id);
+	KUNIT_EXPECT_EQ(test, fake_calls(fake, STOP_LISTENING), 0);
 }
 
 static void request_without_memory_is_refused(struct kunit *test)
@@ -442,6 +476,7 @@ static struct kunit_case provider_cases[] = {
 	KUNIT_CASE(request_while_stopping_is_rejected),
 	KUNIT_CASE(backlog_bounds_requests),
 	KUNIT_CASE(any_backlog_is_free),
+	KUNIT_CASE(listener_that_siw_dropped_listens_again),
 	KUNIT_CASE(listener_that_siw_dropped_is_not_stopped),
 	KUNIT_CASE(request_without_memory_is_refused),
 	KUNIT_CASE(stuck_callback_delays_no_other),
