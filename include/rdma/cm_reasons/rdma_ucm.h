@@ -6,6 +6,8 @@
 #define RDMA_RDMA_UCM_REASONS(R)					\
 	R(UCM_EVENTS_UNREAD, "A program has left too many events of one connection unread", \
 	  "The program must read its RDMA event channel")		\
+	R(UCM_USER_LIMIT, "A user holds as many RDMA ids and multicast joins as one may", \
+	  "Look for a program that leaks ids, or raise net.rdma_ucm.max_user_ids") \
 	R(UCM_NOT_ACCEPTED, "An event was dropped because the program had not yet accepted", \
 	  "The peer probably gave up: accept sooner")			\
 	R(UCM_LISTENER_CLOSED, "The listener closed before its program read the request", \

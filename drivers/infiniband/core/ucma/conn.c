@@ -118,12 +118,24 @@ bool ucma_connect_valid(union ucma_in *in)
 	return in->connect.conn_param.valid;
 }
 
+/* Let a destroy interrupt us.  False if one is waiting already. */
+static bool set_connecting(struct ucma_context *ctx, bool connecting)
+{
+	guard(spinlock)(&ctx->file->lock);
+	ctx->connecting = connecting;
+	return !ctx->unwanted;
+}
+
 int ucma_connect(struct ucma_call *call)
 {
 	struct rdma_ucm_connect *args = &call->in.connect;
 	struct rdma_conn_param param = conn_param(call->ctx->id, &args->conn_param);
+	int ret = -ECONNABORTED;
 
-	return rdma_connect_ece(call->ctx->id, &param, &args->ece);
+	if (set_connecting(call->ctx, true))
+		ret = rdma_connect_ece(call->ctx->id, &param, &args->ece);
+	set_connecting(call->ctx, false);
+	return ret;
 }
 
 /* Without parameters this is the active side, confirming the peer's reply. */

@@ -4,12 +4,19 @@
  * Handles are global, because an id keeps its handle when it changes files.
  */
 #include <linux/file.h>
+#include <linux/nsproxy.h>
 #include <linux/slab.h>
 #include <linux/xarray.h>
+#include <rdma/rdma_cm_ext.h>
 
 #include "ucma.h"
 
+/* librdmacm's index of ids has room for this many handles. */
+#define LOW_HANDLES	65536
+#define LOW_SHARE	15
+
 static DEFINE_XARRAY_ALLOC(contexts);
+static atomic_t low_handles_free = ATOMIC_INIT(LOW_HANDLES);
 
 const struct rdma_layer ucma_layer = { .name = KBUILD_MODNAME };
 
@@ -47,31 +54,58 @@ void ucma_ctx_device_removed(struct ucma_context *ctx)
 		kref_put(&ctx->ref, ctx_release);
 }
 
-/* The context has a handle, which no command can use until it is published. */
-struct ucma_context *ucma_ctx_alloc(gfp_t gfp)
+/*
+ * The lowest free handle.  But a user who holds LOW_SHARE times as many ids as
+ * there are low handles left gets a high one, and so leaves some for the others.
+ */
+static int ctx_take_handle(struct ucma_context *ctx)
 {
-	struct ucma_context *ctx = kzalloc(sizeof(*ctx), gfp);
+	bool greedy = atomic_read(&ctx->user->held) > LOW_SHARE * atomic_read(&low_handles_free);
+	int ret;
 
+	ret = xa_alloc(&contexts, &ctx->handle, ctx, XA_LIMIT(greedy ? LOW_HANDLES : 0, INT_MAX),
+		       GFP_KERNEL);
+	if (!ret && ctx->handle < LOW_HANDLES)
+		atomic_dec(&low_handles_free);
+	return ret;
+}
+
+/*
+ * The context has a handle, which no command can use until it is published.
+ * Fails with -EMFILE at the user's limit, or with -ENOMEM.
+ */
+struct ucma_context *ucma_ctx_alloc(struct ucma_user *user, struct net *net, gfp_t gfp)
+{
+	int ret = ucma_user_charge(user, net);
+	struct ucma_context *ctx;
+
+	if (ret)
+		return ERR_PTR(ret);
+	ctx = kzalloc(sizeof(*ctx), gfp);
 	if (!ctx)
-		return NULL;
+		goto uncharge;
+	ctx->user = user;
 	kref_init(&ctx->ref);
 	mutex_init(&ctx->mutex);
 	INIT_LIST_HEAD(&ctx->groups);
 	INIT_LIST_HEAD(&ctx->events);
 	INIT_WORK(&ctx->removal, ctx_removal_work);
+	if (!ctx_take_handle(ctx))
+		return ctx;
 
-	/* The lowest free one: librdmacm's index ends at 65535. */
-	if (xa_alloc(&contexts, &ctx->handle, ctx, xa_limit_31b, GFP_KERNEL)) {
-		kfree(ctx);
-		return NULL;
-	}
-	return ctx;
+	kfree(ctx);
+uncharge:
+	ucma_user_uncharge(user);
+	return ERR_PTR(-ENOMEM);
 }
 
 /* Give up the handle and the owner's reference. */
 void ucma_ctx_free(struct ucma_context *ctx)
 {
 	xa_erase(&contexts, ctx->handle);
+	if (ctx->handle < LOW_HANDLES)
+		atomic_inc(&low_handles_free);
+	ucma_user_uncharge(ctx->user);
 	kref_put(&ctx->ref, ctx_release);
 }
 
@@ -196,9 +230,9 @@ int ucma_create_id(struct ucma_call *call)
 	else if (args->ps != RDMA_PS_IB)
 		return -EINVAL;
 
-	ctx = ucma_ctx_alloc(GFP_KERNEL_ACCOUNT);
-	if (!ctx)
-		return -ENOMEM;
+	ctx = ucma_ctx_alloc(call->file->user, current->nsproxy->net_ns, GFP_KERNEL_ACCOUNT);
+	if (IS_ERR(ctx))
+		return PTR_ERR(ctx);
 	id = rdma_create_user_id(ucma_event_handler, ctx, args->ps, qp_type);
 	if (IS_ERR(id)) {
 		ucma_ctx_free(ctx);
@@ -213,10 +247,27 @@ int ucma_create_id(struct ucma_call *call)
 	return 0;
 }
 
+/* Another thread's connect may hold the context's mutex while it waits for the peer. */
+static void ctx_abandon_connect(struct ucma_file *file, u32 handle)
+{
+	struct ucma_context *ctx;
+
+	guard(rcu)();
+	guard(spinlock)(&file->lock);
+	ctx = xa_load(&contexts, handle);
+	if (!ctx || ctx_check_owner(ctx, file))
+		return;
+	ctx->unwanted = true;
+	if (ctx->connecting)
+		rdma_abandon_connect(ctx->id);
+}
+
 int ucma_destroy_id(struct ucma_call *call)
 {
-	struct ucma_context *ctx = ctx_lock_any(call->file, call->in.destroy.id);
+	struct ucma_context *ctx;
 
+	ctx_abandon_connect(call->file, call->in.destroy.id);
+	ctx = ctx_lock_any(call->file, call->in.destroy.id);
 	if (IS_ERR(ctx))
 		return PTR_ERR(ctx);
 	/* This makes us the sole owner: every other command now fails. */
@@ -237,6 +288,8 @@ static u32 ctx_move(struct ucma_context *ctx, struct ucma_file *to)
 	spin_lock(&min(from, to)->lock);
 	if (from != to) {
 		spin_lock_nested(&max(from, to)->lock, SINGLE_DEPTH_NESTING);
+		/* A destroy that was sent to the old file will now fail. */
+		ctx->unwanted = false;
 		list_del(&ctx->node);
 		ucma_ctx_publish(ctx, to);
 		ucma_events_move(ctx, to);

@@ -50,10 +50,12 @@ static struct ucma_file *lock_file_of(struct ucma_context *ctx)
 
 static void event_account(struct ucma_event *event, int change)
 {
-	if (event->child)
+	if (event->child) {
 		event->ctx->requests += change;
-	else if (!event->group)
+	} else if (!event->group) {
 		event->ctx->unread += change;
+		atomic_add(change, &event->ctx->user->unread);
+	}
 }
 
 static void event_queue(struct ucma_event *event, struct ucma_file *file)
@@ -135,9 +137,11 @@ static int receive_request(struct ucma_context *listener, struct rdma_cm_id *id,
 	bool room;
 
 	event = event_alloc(listener, id, from, GFP_KERNEL);
-	child = event ? ucma_ctx_alloc(GFP_KERNEL) : NULL;
-	if (!child) {
-		ucma_ctx_report(id, true, RDMA_REASON_NO_MEMORY, -ENOMEM);
+	child = event ? ucma_ctx_alloc(listener->user, id->route.addr.dev_addr.net, GFP_KERNEL) :
+			ERR_PTR(-ENOMEM);
+	if (IS_ERR(child)) {
+		if (PTR_ERR(child) == -ENOMEM)
+			ucma_ctx_report(id, true, RDMA_REASON_NO_MEMORY, -ENOMEM);
 		kfree(event);
 		return -ENOMEM;
 	}
@@ -179,11 +183,15 @@ static void receive_multicast(struct ucma_context *ctx, struct ucma_event *event
 
 /*
  * Commands that cause an event check for room first, and a connection has only
- * a few events.  That leaves two which the network can repeat without end.
+ * a few events.  That leaves ADDR_CHANGE, which the network can repeat without
+ * end, and which says nothing new right after another.
  */
-static bool may_repeat(enum rdma_cm_event_type type)
+static bool is_surplus(struct ucma_context *ctx, enum rdma_cm_event_type type)
 {
-	return type == RDMA_CM_EVENT_ADDR_CHANGE || type == RDMA_CM_EVENT_UNREACHABLE;
+	lockdep_assert_held(&ctx->file->lock);
+
+	return ctx->unread >= UCMA_MAX_UNREAD && type == RDMA_CM_EVENT_ADDR_CHANGE &&
+	       list_last_entry(&ctx->events, struct ucma_event, in_ctx)->body.event == type;
 }
 
 static void receive(struct ucma_context *ctx, struct rdma_cm_id *id,
@@ -203,7 +211,7 @@ static void receive(struct ucma_context *ctx, struct rdma_cm_id *id,
 	}
 
 	file = lock_file_of(ctx);
-	room = ctx->unread < UCMA_MAX_UNREAD || !may_repeat(from->event);
+	room = !is_surplus(ctx, from->event);
 	if (room)
 		event_queue(event, file);
 	spin_unlock(&file->lock);
@@ -239,10 +247,12 @@ int ucma_event_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 /* Call before a command that causes an event.  Returns 0 or -ENOBUFS. */
 int ucma_events_check_room(struct ucma_context *ctx)
 {
+	bool crowded = atomic_read(&ctx->user->unread) >= ucma_user_limit(ctx->user);
+
 	lockdep_assert_held(&ctx->mutex);
 
 	scoped_guard(spinlock, &ctx->file->lock)
-		if (ctx->unread < UCMA_MAX_UNREAD)
+		if (ctx->unread < (crowded ? UCMA_MIN_UNREAD : UCMA_MAX_UNREAD))
 			return 0;
 	ucma_ctx_report(ctx->id, false, RDMA_REASON_UCM_EVENTS_UNREAD, -ENOBUFS);
 	return -ENOBUFS;

@@ -18,6 +18,11 @@ static int file_open(struct inode *inode, struct file *filp)
 
 	if (!file)
 		return -ENOMEM;
+	file->user = ucma_user_get();
+	if (!file->user) {
+		kfree(file);
+		return -ENOMEM;
+	}
 	spin_lock_init(&file->lock);
 	INIT_LIST_HEAD(&file->events);
 	INIT_LIST_HEAD(&file->contexts);
@@ -36,6 +41,7 @@ static int file_release(struct inode *inode, struct file *filp)
 		ucma_ctx_destroy(ctx);
 		cond_resched();
 	}
+	ucma_user_put(file->user);
 	kfree_rcu(file, rcu);
 	return 0;
 }
@@ -97,12 +103,21 @@ static struct ctl_table sysctls[] = {
 		.proc_handler	= proc_dointvec_minmax,
 		.extra1		= SYSCTL_ONE,
 	},
+	{
+		.procname	= "max_user_ids",
+		.mode		= 0644,
+		.data		= &ucma_max_user_ids,
+		.maxlen		= sizeof(int),
+		.proc_handler	= proc_dointvec_minmax,
+		.extra1		= SYSCTL_ONE,
+	},
 };
 
 static int __init ucma_init(void)
 {
 	int ret = -ENOMEM;
 
+	ucma_users_init();
 	ucma_wq = alloc_workqueue(KBUILD_MODNAME, WQ_UNBOUND, 0);
 	if (!ucma_wq)
 		return ret;

@@ -32,6 +32,7 @@ static u32 group_free(struct ucma_group *group, bool has_events)
 		ucma_events_purge(group->ctx, group);
 	reported = group->reported;
 	list_del(&group->node);
+	ucma_user_uncharge(group->ctx->user);
 	kfree_rcu(group, rcu);
 	return reported;
 }
@@ -57,7 +58,13 @@ static int join(struct ucma_call *call, u64 uid, void *addr, u8 join_state)
 	group->ctx_handle = ctx->handle;
 	group->uid = uid;
 	memcpy(&group->addr, addr, rdma_addr_size(addr));
+	ret = ucma_user_charge(ctx->user, ctx->id->route.addr.dev_addr.net);
+	if (ret) {
+		kfree(group);
+		return ret;
+	}
 	if (xa_alloc(&groups, &group->handle, group, xa_limit_31b, GFP_KERNEL)) {
+		ucma_user_uncharge(ctx->user);
 		kfree(group);
 		return -ENOMEM;
 	}

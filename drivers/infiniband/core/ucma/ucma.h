@@ -20,11 +20,31 @@
 /* Per context.  Requests and multicast events have bounds of their own. */
 #define UCMA_MAX_UNREAD 256
 
+/* Enough to resolve an address and a route, even if its user has too many in all. */
+#define UCMA_MIN_UNREAD 2
+
 /* The one kind of path that a process may set, and the kind that it reads. */
 #define UCMA_PATH_FLAGS (IB_PATH_PRIMARY | IB_PATH_GMP | IB_PATH_BIDIRECTIONAL)
 
 /**
+ * struct ucma_user - what one user holds
+ * @node: in the table of users
+ * @uid: who it is
+ * @ref: its files, and all that counts in @held
+ * @held: its ids, unread requests and multicast joins
+ * @unread: the sum of that count over its contexts
+ */
+struct ucma_user {
+	struct hlist_node node;
+	kuid_t uid;
+	refcount_t ref;
+	atomic_t held;
+	atomic_t unread;
+};
+
+/**
  * struct ucma_file - one open of the device node
+ * @user: who opened it
  * @lock: guards the lists, and the queues and counts of the file's contexts
  * @events: unread events, oldest first
  * @contexts: the contexts that the process knows of
@@ -32,6 +52,7 @@
  * @rcu: the event handler may be about to take @lock
  */
 struct ucma_file {
+	struct ucma_user *user;
 	spinlock_t lock;	/* events */
 	struct list_head events;
 	struct list_head contexts;
@@ -42,6 +63,7 @@ struct ucma_file {
 /**
  * struct ucma_context - one id
  * @handle: the process's name for it
+ * @user: who made it or its listener, and is charged for it and its groups
  * @ref: the owner, commands in progress, and @removal
  * @mutex: one command at a time; guards @id, @dead and @groups
  * @id: NULL once the device has gone
@@ -57,11 +79,14 @@ struct ucma_file {
  * @requests: how many of them are requests
  * @backlog: the limit on @requests
  * @reported: how many events the process has read, and must acknowledge
+ * @connecting: a command is inside rdma_connect(), which can wait for the peer
+ * @unwanted: a command is waiting to destroy it
  * @removal: destroys @id when the device goes
  * @rcu: commands look up @handle without a lock
  */
 struct ucma_context {
 	u32 handle;
+	struct ucma_user *user;
 	struct kref ref;
 	struct mutex mutex;	/* commands */
 	struct rdma_cm_id *id;
@@ -77,6 +102,8 @@ struct ucma_context {
 	u32 requests;
 	u32 backlog;
 	u32 reported;
+	bool connecting;
+	bool unwanted;
 
 	struct work_struct removal;
 	struct rcu_head rcu;
@@ -157,13 +184,22 @@ extern const struct file_operations ucma_file_ops;
 extern struct workqueue_struct *ucma_wq;
 extern unsigned int ucma_max_backlog;
 
+/* user.c */
+extern int ucma_max_user_ids;
+void ucma_users_init(void);
+struct ucma_user *ucma_user_get(void);
+void ucma_user_put(struct ucma_user *user);
+int ucma_user_limit(const struct ucma_user *user);
+int ucma_user_charge(struct ucma_user *user, struct net *net);
+void ucma_user_uncharge(struct ucma_user *user);
+
 /* cmd.c */
 ssize_t ucma_cmd_write(struct file *filp, const char __user *buf, size_t len,
 		       loff_t *pos);
 
 /* ctx.c */
 extern const struct rdma_layer ucma_layer;
-struct ucma_context *ucma_ctx_alloc(gfp_t gfp);
+struct ucma_context *ucma_ctx_alloc(struct ucma_user *user, struct net *net, gfp_t gfp);
 void ucma_ctx_free(struct ucma_context *ctx);
 void ucma_ctx_publish(struct ucma_context *ctx, struct ucma_file *file);
 struct ucma_context *ucma_ctx_lock(struct ucma_file *file, u32 handle);
