@@ -15,7 +15,10 @@ static const unsigned int shelf_capacity[FLIGHT_NR_SHELVES] = {
 	[FLIGHT_REFUSALS] = FLIGHT_MAX_REFUSALS,
 };
 
-/* Stores that share an @allowance hold that many records in all.  May be NULL. */
+/*
+ * Stores that share an @allowance, which may be NULL, hold that many records in
+ * all.  Each has FLIGHT_RESERVED more, so that the others cannot silence it.
+ */
 void flight_store_init(struct flight_store *store, atomic_t *allowance)
 {
 	*store = (struct flight_store){ .allowance = allowance };
@@ -24,15 +27,19 @@ void flight_store_init(struct flight_store *store, atomic_t *allowance)
 }
 EXPORT_SYMBOL_IF_KUNIT(flight_store_init);
 
+static unsigned int store_size(struct flight_store *store)
+{
+	return store->nr_records[FLIGHT_FAILURES] + store->nr_records[FLIGHT_REFUSALS];
+}
+
 void flight_store_destroy(struct flight_store *store)
 {
 	struct flight_record *record, *next;
 
-	list_for_each_entry_safe(record, next, &store->records, node) {
+	list_for_each_entry_safe(record, next, &store->records, node)
 		kfree(record);
-		if (store->allowance)
-			atomic_inc(store->allowance);
-	}
+	if (store->allowance && store_size(store) > FLIGHT_RESERVED)
+		atomic_add(store_size(store) - FLIGHT_RESERVED, store->allowance);
 }
 EXPORT_SYMBOL_IF_KUNIT(flight_store_destroy);
 
@@ -87,7 +94,8 @@ static bool store_make_room(struct flight_store *store,
 	struct flight_record *victim;
 
 	if (store->nr_records[key->shelf] < shelf_capacity[key->shelf] &&
-	    (!store->allowance || atomic_add_unless(store->allowance, -1, 0))) {
+	    (!store->allowance || store_size(store) < FLIGHT_RESERVED ||
+	     atomic_add_unless(store->allowance, -1, 0))) {
 		store->nr_records[key->shelf]++;
 		return true;
 	}

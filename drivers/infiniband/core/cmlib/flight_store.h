@@ -16,6 +16,7 @@ enum flight_shelf {
 
 #define FLIGHT_MAX_FAILURES 256
 #define FLIGHT_MAX_REFUSALS 64
+#define FLIGHT_RESERVED 16
 #define FLIGHT_NAME_MAX 32
 
 /* An IP address or a GID of @length bytes, which is 0 if there is none. */

@@ -129,14 +129,17 @@ static void stores_share_an_allowance(struct kunit *test)
 	int i;
 
 	atomic_set(&allowance, 3);
-	for (i = 0; i < 10; i++)
+	for (i = 0; i < FLIGHT_RESERVED + 10; i++)
 		KUNIT_EXPECT_TRUE(test, add(greedy, FAILURE(0, i), 0));
-	KUNIT_EXPECT_EQ(test, total(greedy), 3);
-	KUNIT_EXPECT_FALSE(test, add(late, FAILURE(0, 0), 0));
+	KUNIT_EXPECT_EQ(test, total(greedy), FLIGHT_RESERVED + 3);
+	for (i = 0; i < FLIGHT_RESERVED + 10; i++)
+		KUNIT_EXPECT_TRUE(test, add(late, FAILURE(0, i), 0));
+	KUNIT_EXPECT_EQ(test, total(late), FLIGHT_RESERVED);
 
 	kunit_release_action(test, destroy_store, greedy);
 	KUNIT_EXPECT_EQ(test, atomic_read(&allowance), 3);
 	KUNIT_EXPECT_TRUE(test, add(late, FAILURE(0, 0), 0));
+	KUNIT_EXPECT_EQ(test, total(late), FLIGHT_RESERVED + 1);
 }
 
 static int stop_at_code_two(const struct flight_record *record, void *arg)
