@@ -23,6 +23,8 @@
 	  "See the report of rdma_cm for the same addresses")		\
 	R(DAT_TRANSFER_FAILED, "A transfer on a DAT endpoint failed",	\
 	  "Check buffer sizes and remote keys on both sides, and the MTU") \
+	R(DAT_NO_PROGRESS, "No transfer on a DAT endpoint completed for 30 seconds", \
+	  "Check that the peer is up, and that it posts receives")	\
 	R(DAT_QP_FAILED, "The queue pair of a DAT endpoint failed",	\
 	  "Check that the peer keeps within the memory offered to it")	\
 	R(DAT_EVD_OVERFLOW, "A DAT event dispatcher had no room for a connection", \

@@ -218,6 +218,7 @@ static void kdapl_dto_done(struct ib_cq *cq, struct ib_wc *wc)
 	else if (!link->open)
 		kdapl_link_note(link, KDAPL_NOTE_EARLY_DATA);
 	if (event->dto.operation != DAT_DTO_RECEIVE) {
+		link->progress = jiffies;
 		link->free_wrs += dto->wrs;
 		link->reads -= event->dto.operation == DAT_DTO_RDMA_READ;
 		if (!--link->requests && link->finishing)

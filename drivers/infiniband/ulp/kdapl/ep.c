@@ -212,8 +212,9 @@ EXPORT_SYMBOL_GPL(dat_ep_connect);
  * dat_ep_disconnect - close an endpoint's connection, or stop it connecting
  * @ep: the endpoint
  * @flags: Graceful lets the outstanding requests complete and then closes in
- *	agreement with the peer.  Abrupt, also after graceful, has flushed every
- *	transfer and posted DISCONNECTED when it returns.
+ *	agreement with the peer; if none completes for 30 seconds, it ends with
+ *	BROKEN.  Abrupt, also after graceful, has flushed every transfer and
+ *	posted DISCONNECTED when it returns.
  *
  * Return: 0, also if there is no connection; -EBADF or -EINVAL.
  */

@@ -69,6 +69,45 @@ static void kdapl_link_stall(struct work_struct *work)
 }
 
 /*
+ * An InfiniBand or RoCE adapter fails a request that is not acknowledged, so one
+ * that lasts is waiting for a live peer's receive.  rxe takes the highest retry
+ * count to mean for ever, and any lower one would not outlast an outage of a few
+ * seconds.  TCP does not notice a peer that dies while it owes a read's data.
+ */
+static bool kdapl_link_needs_watch(struct kdapl_link *link)
+{
+	struct ib_device *ib = link->device->ib;
+
+	return link->finishing || ib->ops.driver_id == RDMA_DRIVER_RXE ||
+	       rdma_protocol_iwarp(ib, link->id->port_num);
+}
+
+/* Start the clock on the outstanding requests. */
+void kdapl_link_watch(struct kdapl_link *link)
+{
+	lockdep_assert_held(&link->lock);
+	link->progress = jiffies;
+	if (kdapl_link_needs_watch(link))
+		queue_delayed_work(kdapl_wq, &link->watch, KDAPL_PROGRESS_TIMEOUT);
+}
+
+static void kdapl_link_check_progress(struct work_struct *work)
+{
+	struct kdapl_link *link = container_of(work, struct kdapl_link, watch.work);
+	long left;
+
+	scoped_guard(spinlock, &link->lock) {
+		if (!link->requests)
+			return;
+		left = link->progress + KDAPL_PROGRESS_TIMEOUT - jiffies;
+	}
+	if (left > 0)
+		queue_delayed_work(kdapl_wq, &link->watch, left);
+	else
+		kdapl_link_tell(link, KDAPL_BAD_NEWS(FAULT, DAT_NO_PROGRESS, -ETIMEDOUT));
+}
+
+/*
  * A work request has failed.  A flush alone is no fault yet: iWARP flushes a
  * connection that the peer has closed in good order before it says so.
  */
@@ -117,6 +156,8 @@ bool kdapl_link_finish(struct kdapl_link *link)
 {
 	guard(spinlock)(&link->lock);
 	link->finishing = link->requests;
+	if (link->finishing)
+		kdapl_link_watch(link);
 	return !link->finishing;
 }
 
@@ -141,6 +182,7 @@ static void kdapl_link_reap(struct work_struct *work)
 		cancel_work_sync(&link->attention);
 		cancel_delayed_work_sync(&link->deadline);
 		cancel_delayed_work_sync(&link->stall);
+		cancel_delayed_work_sync(&link->watch);
 		kdapl_pz_unhold(link->pz);
 		kdapl_object_put(&link->ep->obj);
 	}
@@ -185,6 +227,7 @@ struct kdapl_link *kdapl_link_create(struct dat_ia *ia, struct rdma_cm_id *reque
 	INIT_WORK(&link->attention, kdapl_link_attention);
 	INIT_DELAYED_WORK(&link->deadline, kdapl_link_deadline);
 	INIT_DELAYED_WORK(&link->stall, kdapl_link_stall);
+	INIT_DELAYED_WORK(&link->watch, kdapl_link_check_progress);
 	INIT_WORK(&link->reaper, kdapl_link_reap);
 	return link;
 }

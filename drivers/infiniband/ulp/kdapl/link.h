@@ -6,6 +6,9 @@
 
 #include "ep.h"
 
+/* How long requests may wait with none completing, where nothing else ends that. */
+#define KDAPL_PROGRESS_TIMEOUT (30 * HZ)
+
 /**
  * struct kdapl_link - the id and queue pair of one connection attempt
  * @ref: its endpoint's or its request's, and one during an accept
@@ -27,6 +30,7 @@
  * @free_wrs: room in the send queue
  * @requests: sends, reads, writes and binds on @qp
  * @reads: the reads among them
+ * @progress: jiffies when one of them last completed, or the wait for them began
  * @finishing: a graceful close waits for @requests to reach 0
  * @fault: the first failed completion; its reason is NONE if there was none
  * @notes: bits of enum kdapl_note, set in any context
@@ -34,6 +38,7 @@
  * @attention: feeds @notes to the endpoint
  * @deadline: ends a connect that takes too long
  * @stall: ends a connection whose queue pair flushes with no explanation
+ * @watch: ends a connection whose requests make no progress
  * @chain_cqe: for the unsignalled work requests of a read or write
  * @reaper: destroys the link
  *
@@ -60,6 +65,7 @@ struct kdapl_link {
 	u32 free_wrs;
 	u32 requests;
 	u32 reads;
+	unsigned long progress;
 	bool finishing;
 	struct kdapl_news fault;
 
@@ -68,6 +74,7 @@ struct kdapl_link {
 	struct work_struct attention;
 	struct delayed_work deadline;
 	struct delayed_work stall;
+	struct delayed_work watch;
 	struct ib_cqe chain_cqe;
 	struct work_struct reaper;
 };
@@ -92,6 +99,7 @@ void kdapl_link_note(struct kdapl_link *link, enum kdapl_note note);
 void kdapl_link_failed(struct kdapl_link *link, enum ib_wc_status status);
 struct kdapl_news kdapl_link_fault(struct kdapl_link *link);
 void kdapl_link_tell(struct kdapl_link *link, struct kdapl_news news);
+void kdapl_link_watch(struct kdapl_link *link);
 bool kdapl_link_finish(struct kdapl_link *link);
 void kdapl_link_drain(struct kdapl_link *link);
 void kdapl_link_put(struct kdapl_link *link);

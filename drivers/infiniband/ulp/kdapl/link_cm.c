@@ -9,7 +9,7 @@
 #include "dto.h"
 
 #define KDAPL_RESOLVE_TIMEOUT_MS	4000
-#define KDAPL_RETRIES			7	/* for a missing receive: for ever */
+#define KDAPL_RETRIES			7	/* may mean for ever: see kdapl_link_watch() */
 
 /* uDAPL marks a consumer's reject with its version; the consumer's data follows. */
 static const u8 kdapl_reject_mark[] = { 2, 0, 2, 0 };

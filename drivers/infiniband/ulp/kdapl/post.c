@@ -16,7 +16,8 @@ static int kdapl_post_reserve(struct kdapl_link *link, struct kdapl_dto *dto, u3
 		return -ENOBUFS;
 	link->free_wrs -= wrs;
 	link->reads += read;
-	link->requests++;
+	if (!link->requests++)
+		kdapl_link_watch(link);
 	dto->wrs = wrs;
 	return 0;
 }
@@ -134,7 +135,7 @@ unlock:
  * @flags: enum dat_completion_flags
  *
  * The peer must have posted a receive that is large enough.  If it has none, IB
- * and RoCE wait for one, and iWARP breaks the connection.
+ * and RoCE wait for one, rxe for 30 seconds, and iWARP breaks the connection.
  *
  * Return: 0 if the transfer will complete.  Otherwise -EBADF, -EBADFD, -EINVAL,
  * -EACCES, -EXDEV, -ENOBUFS, -ENOMEM, or -ERANGE for memory outside its region

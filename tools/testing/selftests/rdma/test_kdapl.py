@@ -164,6 +164,20 @@ def test_removing_the_device_under_traffic(lab):
 
 
 @pytest.mark.long
+def test_a_dead_peer_breaks_the_connection(lab, fabric):
+    """The example itself would wait two minutes for its write."""
+    server, client = lab.pair(ours(fabric), fresh=True)
+    example(server, "writes=1000000")
+    await_server(server)
+    calling = example(client, f"server={server.ip} writes=1000000")
+    server.wait_for("test $(cat /sys/class/net/eth0/statistics/rx_bytes) -gt 1000000")
+    server.kill()
+    assert calling.wait(100, check=False).status
+    assert "DAT_NO_PROGRESS" in failures(client)
+    client.run("rmmod kdapl", 20)
+
+
+@pytest.mark.long
 def test_kunit_on_iwarp(lab):
     """The tests use the first device, and their last suite removes it."""
     guest = lab.guest(Spec(OURS - {"rdma_ucm"}, "debug", "siw+rxe", cpus=2, load=()), fresh=True)

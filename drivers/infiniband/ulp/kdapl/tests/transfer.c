@@ -283,6 +283,61 @@ static void unexplained_flush_breaks(struct kunit *test)
 	rig_settle(rig);
 }
 
+/* Let the link's watch find that @age has passed since its last progress. */
+static void age_requests(struct dat_ep *ep, unsigned long age)
+{
+	struct kdapl_link *link = ep->link;
+
+	kdapl_link_get(link);
+	scoped_guard(spinlock, &link->lock)
+		link->progress = jiffies - age;
+	flush_delayed_work(&link->watch);
+	kdapl_link_put(link);
+}
+
+/* On iWARP a send without a receive breaks the connection, so one is only counted. */
+static void post_stuck_send(struct rig *rig)
+{
+	struct kunit *test = rig->test;
+
+	if (rig_on_iwarp(rig))
+		rig->active.ep->link->requests++;
+	else
+		OK(rig_send(&rig->active, 1));
+}
+
+static void graceful_disconnect_gives_up_on_a_stuck_send(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+
+	rig_connect(rig);
+	post_stuck_send(rig);
+	OK(dat_ep_disconnect(rig->active.ep, DAT_CLOSE_GRACEFUL_FLAG));
+	age_requests(rig->active.ep, KDAPL_PROGRESS_TIMEOUT / 2);
+	IN_STATE(rig->active.ep, DISCONNECT_PENDING);
+
+	age_requests(rig->active.ep, KDAPL_PROGRESS_TIMEOUT);
+	if (!rig_on_iwarp(rig))
+		COMPLETES(rig->active.evd, 1, ERR_FLUSHED);
+	GETS(rig->active.evd, BROKEN);
+	KUNIT_EXPECT_EQ(test, rig->active.ep->trail.cause, RDMA_REASON_DAT_NO_PROGRESS);
+	await_both_ends(rig);
+}
+
+static void idle_connection_is_not_stuck(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+
+	OK(rig_recv(&rig->passive, 1));
+	OK(rig_recv(&rig->active, 2));
+	rig_connect(rig);
+	OK(rig_send(&rig->active, 3));
+	COMPLETES(rig->active.evd, 3, SUCCESS);
+	KUNIT_EXPECT_TRUE(test, delayed_work_pending(&rig->active.ep->link->watch));
+	age_requests(rig->active.ep, KDAPL_PROGRESS_TIMEOUT);
+	IN_STATE(rig->active.ep, CONNECTED);
+}
+
 static struct kunit_case transfer_cases[] = {
 	KUNIT_CASE(privileges_map_to_access_flags),
 	KUNIT_CASE(regions_are_enforced),
@@ -292,6 +347,8 @@ static struct kunit_case transfer_cases[] = {
 	KUNIT_CASE(queues_are_bounded),
 	KUNIT_CASE(reads_need_a_depth),
 	KUNIT_CASE(graceful_disconnect_finishes_its_sends),
+	KUNIT_CASE(graceful_disconnect_gives_up_on_a_stuck_send),
+	KUNIT_CASE(idle_connection_is_not_stuck),
 	KUNIT_CASE(oversized_message_breaks),
 	KUNIT_CASE(peer_is_kept_to_what_was_offered),
 	KUNIT_CASE(unexplained_flush_breaks),
