@@ -9,11 +9,17 @@ PROMPT = 40
 
 
 def add_neighbour(guest):
-    """Behind a veth, a neighbour answers before the call that asks it has returned."""
+    """Behind a veth, a neighbour answers before the call that asks it has returned.
+
+    News of any neighbour wakes ib_core, so the entries are kept from changing.
+    """
     guest.run("""ip netns add far
         ip link add near type veth peer name far netns far
         ip address add 198.51.100.1/24 dev near; ip link set near up
         ip -n far address add 198.51.100.2/24 dev far; ip -n far link set far up
+        ip -n far neigh add 198.51.100.1 dev far lladdr $(cat /sys/class/net/near/address)
+        sysctl net.ipv4.neigh.near.base_reachable_time_ms=600000
+        ip netns exec far sysctl net.ipv6.conf.far.disable_ipv6=1
         rdma link add rxe1 type rxe netdev near""")
     guest.wait_for("grep -qs ffff:c633:6401 /sys/class/infiniband/rxe1/ports/1/gids/[12]")
 

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """iw_cm on Linux's own siw, whose faults the guests' usual one does not have."""
+import signal
+
 import pytest
 from recorder import counted
 
@@ -17,6 +19,17 @@ s.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", {reset}, 0))
 os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
 s.connect((b"{address}", {port}))
 s.close()
+"""
+
+# An MPA request, and on a signal an RDMA Send of four bytes.
+PROMPT_PEER = """
+import signal, socket, struct
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+s = socket.create_connection(({address!r}, {port}))
+s.sendall(b"MPA ID Req Frame" + struct.pack("!BBH", 0, 1, 0))
+signal.sigwait([signal.SIGUSR1])
+s.sendall(struct.pack("!HBBIIII4sI", 22, 0x41, 0x43, 0, 0, 1, 0, b"ping", 0))
+signal.pause()
 """
 
 
@@ -66,12 +79,15 @@ def test_a_listener_survives_a_storm_of_probes(lab):
 
 @pytest.mark.parametrize("bound", BOUND)
 def test_a_message_that_overtakes_the_accept_is_read(lab, bound):
-    """The server runs only when nothing else can, so the client answers its reply at once."""
-    server, _ = lab.pair(Spec(fabric="siw"), setup=load_unedited_siw)
+    """siw treats all data alike until its accept ends, so the peer need not await the reply."""
+    server, client = lab.pair(Spec(fabric="siw"), setup=load_unedited_siw)
     address = server.ip6 if ":" in bound else server.ip
-    server.run("mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug\n"
-               "echo full >/sys/kernel/debug/sched/preempt")
-    listener = server.start(f"exec chrt -i 0 rping -s -C1 -a {bound} -p {PORT}")
-    server.wait_listening(PORT)
-    assert "ping data" in server.out(f"chrt -f 1 rping -c -v -C1 -a {address} -p {PORT}", 40)
-    listener.wait()
+    listener = server.start(f"exec rping -s -C1 -a {bound} -p {PORT + 1}")
+    server.wait_listening(PORT + 1)
+    listener.signal(signal.SIGSTOP)
+    peer = client.start("exec python3 -S -", PROMPT_PEER.format(address=address, port=PORT + 1))
+    server.wait_for("rdma resource show cm_id | grep -q 'state CONNECT'")
+    peer.signal(signal.SIGUSR1)
+    server.wait_for(f"ss -Htn 'sport = {PORT + 1}' | grep -q '^ESTAB  *28 '")
+    listener.signal(signal.SIGCONT)
+    listener.expect("Received bogus data, size 4", 40)
