@@ -2,6 +2,7 @@
 /*
  * Congestion maps.  Ours is built when it is sent, from the list of congested
  * sockets.  The peer's is the message that brought it, kept while any bit is set.
+ * Between two of ours a map is twice as long while a port is full; see inbox.c.
  */
 #include "socket.h"
 
@@ -22,16 +23,24 @@ static void wake_watchers(struct rds_net *rn, u64 cleared)
 	}
 }
 
-/* Brings the list in line with rs->congested, and returns whether that changed it. */
+/* Brings the list in line with the socket, and returns whether that changed it. */
 static bool relist(struct rds_sock *rs)
 {
-	guard(spinlock_bh)(&rs->rn->cong_lock);
-	if (READ_ONCE(rs->congested) == !list_empty(&rs->congested_node))
+	struct rds_net *rn = rs->rn;
+	bool congested, full;
+
+	guard(spinlock_bh)(&rn->cong_lock);
+	scoped_guard(spinlock, &rs->lock) {
+		congested = rs->congested;
+		full = rs->full;
+	}
+	if (congested == !list_empty(&rs->congested_node) && full == rs->listed_full)
 		return false;
-	if (list_empty(&rs->congested_node))
-		list_add(&rs->congested_node, &rs->rn->congested);
-	else
-		list_del_init(&rs->congested_node);
+	WRITE_ONCE(rn->nr_full, rn->nr_full + full - rs->listed_full);
+	rs->listed_full = full;
+	list_del_init(&rs->congested_node);
+	if (congested)
+		list_add(&rs->congested_node, &rn->congested);
 	return true;
 }
 
@@ -60,15 +69,20 @@ void rds_cong_announce(struct rds_sock *rs)
 		wake_watchers(rn, RDS_CONG_MONITOR_MASK(rs->local.port));
 }
 
-struct rds_msg *rds_cong_build_map(struct rds_conn *conn)
+static void set_port(struct rds_msg *map, u32 base, u16 port)
 {
-	struct rds_msg *map = rds_msg_alloc(RDS_MAP_BYTES, GFP_ATOMIC);
+	*(u8 *)rds_msg_at(map, base + port / 8) |= BIT(port % 8);
+}
+
+struct rds_msg *rds_cong_build_map(struct rds_conn *conn, u32 len)
+{
+	struct rds_msg *map = rds_msg_alloc(len, GFP_ATOMIC);
 	struct rds_sock *rs;
 	u32 room;
 
 	if (!map)
 		return NULL;
-	for (u32 offset = 0; offset < RDS_MAP_BYTES; offset += room) {
+	for (u32 offset = 0; offset < len; offset += room) {
 		void *bits = rds_msg_room(map, offset, &room, GFP_ATOMIC);
 
 		if (!bits) {
@@ -80,11 +94,12 @@ struct rds_msg *rds_cong_build_map(struct rds_conn *conn)
 
 	guard(spinlock_bh)(&conn->rn->cong_lock);
 	list_for_each_entry(rs, &conn->rn->congested, congested_node) {
-		u8 *byte = rds_msg_at(map, rs->local.port / 8);
-
-		if (ipv6_addr_equal(&rs->local.ip, &conn->key.laddr) &&
-		    (!rs->local.scope || rs->local.scope == conn->key.scope))
-			*byte |= BIT(rs->local.port % 8);
+		if (!ipv6_addr_equal(&rs->local.ip, &conn->key.laddr) ||
+		    (rs->local.scope && rs->local.scope != conn->key.scope))
+			continue;
+		set_port(map, 0, rs->local.port);
+		if (rs->listed_full && len == RDS_LONG_MAP_BYTES)
+			set_port(map, RDS_MAP_BYTES, rs->local.port);
 	}
 	return map;
 }
@@ -102,15 +117,39 @@ static u64 map_word(struct rds_msg *map, u32 offset)
 	return map ? le64_to_cpup(rds_msg_at(map, offset)) : 0;
 }
 
-/* Consumes @map. */
+static bool has_port(struct rds_msg *map, u32 base, u16 port)
+{
+	return map_word(map, base + port / 64 * sizeof(u64)) & RDS_CONG_MONITOR_MASK(port);
+}
+
+static bool is_long(const struct rds_msg *map)
+{
+	return map && map->hdr.len == RDS_LONG_MAP_BYTES;
+}
+
+/* Whether the peer wants even queued messages for @port kept back. */
+bool rds_cong_is_full(const struct rds_conn *conn, u16 port)
+{
+	lockdep_assert_held(&conn->lock);
+	return is_long(conn->far_map) && has_port(conn->far_map, RDS_MAP_BYTES, port);
+}
+
+static bool same_ports_full(struct rds_msg *a, struct rds_msg *b)
+{
+	if (!is_long(a) || !is_long(b))
+		return is_long(a) == is_long(b);
+	for (u32 offset = RDS_MAP_BYTES; offset < RDS_LONG_MAP_BYTES; offset += RDS_FRAG_BYTES)
+		if (memcmp(rds_msg_at(a, offset), rds_msg_at(b, offset), RDS_FRAG_BYTES))
+			return false;
+	return true;
+}
+
+/* Consumes @map, which has one of the two lengths. */
 void rds_cong_map_arrived(struct rds_conn *conn, struct rds_msg *map)
 {
+	bool repark = false;
 	u64 cleared = 0;
 
-	if (map->hdr.len != RDS_MAP_BYTES) {
-		rds_msg_put(map);
-		return;
-	}
 	rds_count(conn->rn, cong_update_received);
 	if (map_is_clear(map)) {
 		rds_msg_put(map);
@@ -125,10 +164,17 @@ void rds_cong_map_arrived(struct rds_conn *conn, struct rds_msg *map)
 		struct rds_msg *old = conn->far_map;
 
 		WRITE_ONCE(conn->far_map, map);
+		repark = !same_ports_full(old, map);
+		if (repark)
+			rds_queue_repark(conn);
+		rds_path_watch(conn->paths);
 		map = old;
 	}
 	spin_unlock_bh(&conn->lock);
 
+	if (repark)
+		rds_for_each_path(path, conn)
+			rds_path_kick(path, false);
 	if (map)
 		rds_msg_put(map);
 	wake_watchers(conn->rn, cleared);
@@ -148,7 +194,13 @@ bool rds_cong_test(struct rds_conn *conn, u16 port)
 		return false;
 
 	guard(spinlock_bh)(&conn->lock);
-	return map_word(conn->far_map, port / 64 * sizeof(u64)) & RDS_CONG_MONITOR_MASK(port);
+	return has_port(conn->far_map, 0, port);
+}
+
+/* See rds_sock_send_limit(). */
+static bool must_wait(struct rds_sock *rs, struct rds_conn *conn, u16 port)
+{
+	return rds_cong_test(conn, port) && !(READ_ONCE(rs->pausing) && READ_ONCE(conn->paused));
 }
 
 /* Once a socket has met congestion, every map wakes it. */
@@ -195,7 +247,7 @@ int rds_cong_wait(struct rds_sock *rs, struct rds_conn *conn, u16 port, long *ti
 {
 	long left;
 
-	if (!rds_cong_test(conn, port))
+	if (!must_wait(rs, conn, port))
 		return 0;
 
 	watch(rs, *timeout ? 0 : RDS_CONG_MONITOR_MASK(port));
@@ -210,7 +262,7 @@ int rds_cong_wait(struct rds_sock *rs, struct rds_conn *conn, u16 port, long *ti
 	}
 
 	rds_count(rs->rn, cong_send_blocked);
-	left = wait_event_interruptible_timeout(*sk_sleep(&rs->sk), !rds_cong_test(conn, port),
+	left = wait_event_interruptible_timeout(*sk_sleep(&rs->sk), !must_wait(rs, conn, port),
 						*timeout);
 	if (left <= 0)
 		return left ?: -ETIMEDOUT;

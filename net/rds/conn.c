@@ -3,16 +3,13 @@
  * The table of connections: finds, creates and destroys them.
  *
  * A connection holds the sequence numbers that keep a message from arriving
- * twice, so it lasts until its transport or its namespace goes.  Only when the
- * table is full is an unused one evicted.
+ * twice, so once it has delivered one it lasts until its transport or its
+ * namespace goes.  Others may be evicted when a quota is full.
  */
 #include <linux/random.h>
 #include <linux/wait_bit.h>
 
 #include "conn.h"
-
-/* How far eviction searches, since a flood of requests can trigger it. */
-#define EVICTION_SCAN 1024
 
 static const struct rhashtable_params conn_table_params = {
 	.head_offset = offsetof(struct rds_conn, hash),
@@ -24,6 +21,7 @@ static const struct rhashtable_params conn_table_params = {
 int rds_conns_init(struct rds_net *rn)
 {
 	INIT_LIST_HEAD(&rn->conns);
+	xa_init(&rn->quotas);
 	return rhashtable_init(&rn->conn_table, &conn_table_params);
 }
 
@@ -59,7 +57,7 @@ static void unpublish(struct rds_conn *conn)
 	lockdep_assert_held(&rn->mutex);
 	rhashtable_remove_fast(&rn->conn_table, &conn->hash, conn_table_params);
 	list_del_rcu(&conn->node);
-	rn->nr_conns--;
+	rds_quota_leave(conn);
 }
 
 static void wait_for_links(struct rds_conn *conn)
@@ -82,9 +80,10 @@ static void reap(struct rds_conn *conn)
 	spin_lock_bh(&conn->lock);
 	map = conn->far_map;
 	WRITE_ONCE(conn->far_map, NULL);
-	xa_destroy(&conn->rx_seqs);
+	xa_destroy(&conn->owed_pongs);
 	spin_unlock_bh(&conn->lock);
 
+	rds_history_free(&conn->history);
 	if (map)
 		rds_msg_put(map);
 	rds_conn_put(conn);
@@ -94,7 +93,7 @@ static void reap(struct rds_conn *conn)
 static bool doom_if_unused(struct rds_conn *conn)
 {
 	guard(spinlock_bh)(&conn->lock);
-	if (conn->user_msgs || refcount_read(&conn->ref) > 1)
+	if (conn->user_msgs || READ_ONCE(conn->has_delivered) || refcount_read(&conn->ref) > 1)
 		return false;
 	rds_for_each_path(path, conn)
 		if ((path->state != RDS_IDLE && path->state != RDS_BACKOFF) ||
@@ -104,90 +103,132 @@ static bool doom_if_unused(struct rds_conn *conn)
 	return true;
 }
 
-static bool evict_one(struct rds_net *rn)
+/* Destroys @conn if nothing would be lost by that. */
+bool rds_conn_evict(struct rds_conn *conn)
 {
-	struct rds_conn *conn;
-	unsigned int seen = 0;
-
-	/* Newest first: after a flood, those are the ones that hold no history. */
-	list_for_each_entry_reverse(conn, &rn->conns, node) {
-		if (doom_if_unused(conn)) {
-			unpublish(conn);
-			rds_cong_evicted(conn);
-			reap(conn);
-			return true;
-		}
-		if (++seen == EVICTION_SCAN)
-			break;
-	}
-	return false;
+	if (!doom_if_unused(conn))
+		return false;
+	unpublish(conn);
+	rds_cong_evicted(conn);
+	reap(conn);
+	return true;
 }
 
 static struct rds_conn *alloc_conn(struct rds_net *rn, const struct rds_transport *trans,
-				   const struct rds_key *key)
+				   const struct rds_key *key, const struct rdma_owner *owner)
 {
-	struct rds_conn *conn;
+	struct rds_conn *conn = kzalloc(struct_size(conn, paths, trans->max_paths),
+					owner ? GFP_KERNEL_ACCOUNT : GFP_KERNEL);
 
-	if (trans->stream && rds_ip_is_local(rn->net, &key->faddr, key->scope))
-		trans = &rds_loop_transport;
-
-	conn = kzalloc(struct_size(conn, paths, trans->max_paths), GFP_KERNEL);
 	if (!conn)
 		return NULL;
 	conn->key = *key;
 	conn->rn = rn;
 	conn->trans = trans;
+	if (owner)
+		conn->owner = *owner;
 	conn->generation = get_random_u32_above(0);
-	conn->next_tx_seq = 1;
+	/* Stock cannot tell that we have restarted, so our numbers must go on rising. */
+	conn->next_tx_seq = rds_conn_is_loop(conn) ? 1 : (ktime_get_real_ns() >> 8) + 1;
 	conn->lanes = trans->max_paths == 1;
 	refcount_set(&conn->ref, 2);
 	mutex_init(&conn->streams_mutex);
+	spin_lock_init(&conn->rx_lock);
 	spin_lock_init(&conn->lock);
 	INIT_LIST_HEAD(&conn->streams);
-	xa_init(&conn->rx_seqs);
+	INIT_LIST_HEAD(&conn->parked);
+	xa_init(&conn->history.older);
+	xa_init(&conn->owed_pongs);
 	for (unsigned int i = 0; i < trans->max_paths; i++)
 		rds_path_init(&conn->paths[i], conn);
 	return conn;
 }
 
-static struct rds_conn *find_or_create(struct rds_net *rn, const struct rds_transport *trans,
-				       const struct rds_key *key, bool for_peer)
+/* Returns @conn, another that got there first, or an error. */
+static struct rds_conn *publish(struct rds_conn *conn, kuid_t uid)
 {
-	struct rds_conn *conn = lookup(rn, key);
-	unsigned int limit;
+	struct rds_net *rn = conn->rn;
+	struct rds_conn *rival;
 	int err;
 
-	if (conn)
-		return conn;
-
 	guard(mutex)(&rn->mutex);
-	conn = lookup(rn, key);
-	if (conn)
-		return conn;
-
-	/* Local senders may go twice as far, so that peers cannot shut them out. */
-	limit = READ_ONCE(rn->settings.max_connections);
-	if (rn->nr_conns >= limit && !evict_one(rn) && (for_peer || rn->nr_conns / 2 >= limit))
-		return ERR_PTR(-ENOSPC);
-
-	conn = alloc_conn(rn, trans, key);
-	if (!conn)
-		return ERR_PTR(-ENOMEM);
-	err = rhashtable_insert_fast(&rn->conn_table, &conn->hash, conn_table_params);
-	if (err) {
-		kfree(conn);
+	rival = lookup(rn, &conn->key);
+	if (rival)
+		return rival;
+	err = rds_quota_join(conn, uid);
+	if (err)
+		return ERR_PTR(err);
+	if (rhashtable_insert_fast(&rn->conn_table, &conn->hash, conn_table_params)) {
+		rds_quota_leave(conn);
 		return ERR_PTR(-ENOMEM);
 	}
 	list_add_tail_rcu(&conn->node, &rn->conns);
-	rn->nr_conns++;
 	return conn;
+}
+
+/* @owner is NULL for a peer. */
+static struct rds_conn *find_or_create(struct rds_net *rn, const struct rds_transport *trans,
+				       const struct rds_key *key, const struct rdma_owner *owner)
+{
+	struct rds_conn *new, *conn = lookup(rn, key);
+
+	if (conn)
+		return conn;
+	/* Outside the mutex, since a full cgroup can make this wait. */
+	new = alloc_conn(rn, trans, key, owner);
+	if (!new)
+		return ERR_PTR(-ENOMEM);
+	conn = publish(new, owner ? owner->uid : INVALID_UID);
+	if (conn != new)
+		kfree(new);
+	return conn;
+}
+
+static bool has_messages(struct rds_net *rn, const struct rds_key *key, bool or_link)
+{
+	struct rds_conn *conn;
+
+	guard(rcu)();
+	conn = rhashtable_lookup(&rn->conn_table, key, conn_table_params);
+	/* A socket's own earlier messages are seen without the lock, and only those matter. */
+	return conn && (data_race(conn->user_msgs) ||
+			(or_link && READ_ONCE(conn->paths->state) == RDS_UP));
+}
+
+/*
+ * Addresses move between hosts, so each message asks anew.  Those that were queued
+ * before the address came here finish by a stream, and are not overtaken.
+ */
+static bool goes_by_loopback(struct rds_net *rn, const struct rds_key *key)
+{
+	return ipv6_addr_equal(&key->laddr, &key->faddr) ||
+	       (rds_ip_is_local(rn->net, &key->faddr, key->scope) && !has_messages(rn, key, false));
 }
 
 /* For a local sender.  Returns a reference, -ENOSPC or -ENOMEM.  Sleeps. */
 struct rds_conn *rds_conn_get(struct rds_net *rn, const struct rds_transport *trans,
-			      const struct rds_key *key)
+			      const struct rds_key *key, const struct rdma_owner *owner)
 {
-	return find_or_create(rn, trans, key, false);
+	struct rds_key name = *key;
+	struct rds_conn *conn;
+
+	if (trans->stream && goes_by_loopback(rn, key)) {
+		trans = &rds_loop_transport;
+		name.type = trans->type;
+	}
+	conn = find_or_create(rn, trans, &name, owner);
+	if (conn == ERR_PTR(-ENOSPC))
+		rds_report_quota(rn->net, key, owner);
+	return conn;
+}
+
+/* Any user of this host can open a stream to it, but RDS does so only for queued messages. */
+static bool is_local_stranger(struct rds_net *rn, const struct rds_key *key)
+{
+	struct rds_key back = *key;
+
+	swap(back.laddr, back.faddr);
+	return goes_by_loopback(rn, key) && !has_messages(rn, &back, true);
 }
 
 /**
@@ -204,22 +245,32 @@ struct rds_conn *rds_conn_get(struct rds_net *rn, const struct rds_transport *tr
 struct rds_conn *rds_conn_for_offer(struct net *net, const struct rds_transport *trans,
 				    const struct rds_key *key, u16 port)
 {
-	struct rds_conn *conn = find_or_create(rds_net(net), trans, key, true);
+	struct rds_net *rn = rds_net(net);
+	struct rds_conn *conn;
 
-	if (conn == ERR_PTR(-ENOSPC)) {
-		rds_report_refusal(net, key, port, RDMA_REASON_RDS_TOO_MANY_PEERS, -ENOSPC);
-	} else if (IS_ERR(conn)) {
-		rds_report_refusal(net, key, port, RDMA_REASON_NO_MEMORY, -ENOMEM);
-	} else if (conn->trans != trans) {
-		/* A stream from this host itself, which RDS would never open. */
+	if (trans->stream && is_local_stranger(rn, key)) {
 		rds_report_refusal(net, key, port, RDMA_REASON_RDS_BAD_REQUEST, -EINVAL);
-		rds_conn_put(conn);
-	} else {
-		return conn;
+		return NULL;
 	}
+	conn = find_or_create(rn, trans, key, NULL);
+	if (!IS_ERR(conn))
+		return conn;
+	rds_report_refusal(net, key, port, conn == ERR_PTR(-ENOSPC) ?
+			   RDMA_REASON_RDS_TOO_MANY_PEERS : RDMA_REASON_NO_MEMORY, PTR_ERR(conn));
 	return NULL;
 }
 EXPORT_SYMBOL_GPL(rds_conn_for_offer);
+
+/* Whether a new link from this peer would only add to a socket that is far too full. */
+bool rds_peer_is_overrun(struct net *net, const struct rds_key *key)
+{
+	struct rds_conn *conn;
+
+	guard(rcu)();
+	conn = rhashtable_lookup(&rds_net(net)->conn_table, key, conn_table_params);
+	return conn && READ_ONCE(conn->overrun);
+}
+EXPORT_SYMBOL_GPL(rds_peer_is_overrun);
 
 /* A socket has room again.  If it is another that is full, the pause returns. */
 void rds_conns_resume(struct rds_net *rn)
@@ -228,9 +279,13 @@ void rds_conns_resume(struct rds_net *rn)
 
 	guard(rcu)();
 	list_for_each_entry_rcu(conn, &rn->conns, node) {
-		if (!READ_ONCE(conn->paused))
+		if (!READ_ONCE(conn->surplus))
 			continue;
-		WRITE_ONCE(conn->paused, false);
+		scoped_guard(spinlock_bh, &conn->rx_lock) {
+			WRITE_ONCE(conn->surplus, 0);
+			WRITE_ONCE(conn->overrun, false);
+			WRITE_ONCE(conn->paused, false);
+		}
 		rds_for_each_path(path, conn)
 			rds_path_resume(path);
 	}

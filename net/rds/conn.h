@@ -2,9 +2,10 @@
 /*
  * Connections and their paths, as the core sees them.
  *
- * Lock order: rds_net.mutex, rds_conn.streams_mutex, a transport's locks,
- * rds_conn.lock.  A socket's lock and rds_net.cong_lock are never taken under
- * rds_conn.lock.  All the spinlocks disable softirqs.
+ * Lock order: rds_net.mutex, rds_conn.streams_mutex, a stream's locks,
+ * rds_conn.rx_lock, an RDMA link's lock, rds_conn.lock, rds_sock.loan_lock.
+ * rds_sock.lock and rds_net.cong_lock are never taken under rds_conn.lock.
+ * All the spinlocks disable softirqs.
  */
 #ifndef _RDS_CONN_H
 #define _RDS_CONN_H
@@ -12,9 +13,13 @@
 #include <linux/xarray.h>
 #include <rdma/cm_flight.h>
 
+#include "history.h"
 #include "net.h"
 #include "path_fsm.h"
 #include "transport.h"
+
+/* Bounds the pongs that a peer can make us hold by never acknowledging them. */
+#define RDS_MAX_OWN_MSGS 1024
 
 /**
  * struct rds_path - one ordered lane of a connection; all under the conn's lock
@@ -25,10 +30,11 @@
  * @link: the link, from its creation until it is closed
  * @offer: the peer's link that waits in RDS_HANDOVER
  * @work: runs @job, the only place where links are made and closed
- * @timer: the pause, or the deadline of an attempt
+ * @timer: the pause, the deadline of an attempt, or the next poke
  * @expires: when @timer is due, to tell a stale expiry
  * @attempts: failures since a link last stayed up
  * @up_at: jiffies when the link came up
+ * @moved_at: jiffies at the last sign that the link gets things done; not locked
  * @trail: for the flight recorder
  * @queue: messages in order: those sent on this link, then those to send
  * @cursor: the first of those to send, or @queue itself
@@ -38,6 +44,7 @@
  * @unasked_bytes: their payload
  * @sent_bytes: all that this link was given, for a stream's marks
  * @map_due: a congestion map goes out before the next message
+ * @poke_due: an empty one does
  */
 struct rds_path {
 	struct rds_conn *conn;
@@ -51,6 +58,7 @@ struct rds_path {
 	unsigned long expires;
 	unsigned int attempts;
 	unsigned long up_at;
+	unsigned long moved_at;
 	struct rdma_trail trail;
 
 	struct list_head queue;
@@ -61,6 +69,7 @@ struct rds_path {
 	u64 unasked_bytes;
 	u64 sent_bytes;
 	bool map_due;
+	bool poke_due;
 };
 
 /**
@@ -68,28 +77,44 @@ struct rds_path {
  * @hash: in rds_net.conn_table
  * @key: its name
  * @node: in rds_net.conns
+ * @quota: what it counts against, if anything
+ * @quota_node: in that
  * @doomed: in the private list of whoever destroys it
  * @rcu: frees it
  * @ref: one for the table, and one for each caller that is using it
  * @rn: its namespace
- * @trans: the transport, or loopback in its place
+ * @trans: its transport
  * @generation: tells the peer when this object is a new one
  * @paused: a local socket is too full to take more from the peer
+ * @overrun: it has got round the pause by reconnecting, so it gets no new link
+ * @surplus: memory that it has added to sockets that were over their limit; this
+ *	and the two before are written under @rx_lock
  * @streams_mutex: keeps links from leaving @streams
+ * @rx_lock: makes one step of the test for a duplicate and the delivery; guards
+ *	the next six
+ * @history: what has arrived
+ * @next_rx_seq: one past the last message received
+ * @has_delivered: a socket got a message, so @history must never be forgotten
+ * @probed: a stock peer has sent a probe, or answered ours
+ * @met_on: the number of the newest link that has greeted us
+ * @map_on: the number of the link that brought the last map
  * @lock: guards all below, and the paths
  * @streams: the links of a stream transport, in the order in which they connected
+ * @nr_streams: how many have ever connected
  * @dead: it takes no more messages
  * @was_up: whether it ever had a link
  * @down_at: jiffies when it lost the last one
  * @outage: whether a failure has been logged
+ * @owner: its last local sender, for reports; all zeroes if it has had none
+ * @kin: the peer is one of ours; written under @rx_lock too, like the next
  * @peer_generation: the peer's @generation; 0 for a stock peer
  * @peer_paths: paths that both ends support; 0 until known
  * @lanes: paths that we spread messages over; 0 until the peer has spoken
  * @next_tx_seq: number of the next message queued, on whichever path
- * @next_rx_seq: one past the last message received
- * @rx_seqs: the same for each source port, if there are several paths
- * @user_msgs: queued messages that sockets sent
- * @own_msgs: queued pongs and probes
+ * @parked: messages that wait, unsent, for ports that are full
+ * @user_msgs: queued and parked messages that sockets sent
+ * @own_msgs: the same for pongs and probes
+ * @owed_pongs: by port, how many found no room in the queue
  * @far_map: the peer's congested ports; NULL if there are none
  * @held_back: a sender has met congestion on it, and may be waiting for news
  * @paths: trans->max_paths of them
@@ -98,6 +123,8 @@ struct rds_conn {
 	struct rhash_head hash;
 	struct rds_key key;
 	struct list_head node;
+	struct rds_quota *quota;
+	struct list_head quota_node;
 	struct list_head doomed;
 	struct rcu_head rcu;
 	refcount_t ref;
@@ -105,22 +132,35 @@ struct rds_conn {
 	const struct rds_transport *trans;
 	u32 generation;
 	bool paused;
+	bool overrun;
+	size_t surplus;
 	struct mutex streams_mutex;	/* see above */
+
+	spinlock_t rx_lock;	/* see above */
+	struct rds_history history;
+	u64 next_rx_seq;
+	bool has_delivered;
+	bool probed;
+	u32 met_on;
+	u32 map_on;
 
 	spinlock_t lock;	/* see above */
 	struct list_head streams;
+	u32 nr_streams;
 	bool dead;
 	bool was_up;
 	unsigned long down_at;
 	struct rdma_outage outage;
+	struct rdma_owner owner;
+	bool kin;
 	u32 peer_generation;
 	u8 peer_paths;
 	u8 lanes;
 	u64 next_tx_seq;
-	u64 next_rx_seq;
-	struct xarray rx_seqs;
+	struct list_head parked;
 	unsigned int user_msgs;
 	unsigned int own_msgs;
+	struct xarray owed_pongs;
 	struct rds_msg *far_map;
 	bool held_back;
 	struct rds_path paths[];
@@ -147,14 +187,20 @@ static inline bool rds_conn_is_loop(const struct rds_conn *conn)
 /* conn.c */
 int rds_conns_init(struct rds_net *rn);
 struct rds_conn *rds_conn_get(struct rds_net *rn, const struct rds_transport *trans,
-			      const struct rds_key *key);
+			      const struct rds_key *key, const struct rdma_owner *owner);
+bool rds_conn_evict(struct rds_conn *conn);
 void rds_conns_resume(struct rds_net *rn);
+
+/* quota.c */
+int rds_quota_join(struct rds_conn *conn, kuid_t uid);
+void rds_quota_leave(struct rds_conn *conn);
 
 /* path.c */
 void rds_path_init(struct rds_path *path, struct rds_conn *conn);
 bool rds_path_step(struct rds_path *path, enum rds_input input);
 void rds_path_fail(struct rds_path *path, enum rdma_reason reason, int code, const char *detail);
 void rds_conn_widen(struct rds_conn *conn);
+void rds_path_watch(struct rds_path *path);
 struct rds_link *rds_path_hold(struct rds_path *path);
 void rds_link_release(struct rds_link *link);
 void rds_path_kick(struct rds_path *path, bool may_sleep);
@@ -165,20 +211,29 @@ void rds_report(struct rds_path *path, enum rdma_reason reason, int code, const 
 void rds_report_failure(struct rds_path *path, enum rdma_reason reason, int code,
 			const char *detail);
 void rds_report_recovery(struct rds_path *path);
+void rds_report_quota(struct net *net, const struct rds_key *key, const struct rdma_owner *owner);
 
 /* queue.c */
 int rds_queue_add(struct rds_conn *conn, struct rds_msg *msg, bool may_sleep);
-void rds_queue_rewind(struct rds_path *path);
+void rds_queue_rewind(struct rds_path *path, struct list_head *done);
+void rds_queue_release(struct list_head *done);
+void rds_queue_repark(struct rds_conn *conn);
 void rds_queue_spread(struct rds_conn *conn, u8 lanes);
 void rds_queue_drop(struct rds_path *path, struct rds_msg *msg);
 void rds_queue_cancel(struct rds_conn *conn, const struct rds_sock *rs, int port);
 
 /* deliver.c */
-int rds_deliver_to_port(struct rds_conn *conn, struct rds_msg *msg, const struct in6_addr *from,
-			const struct in6_addr *to);
-struct rds_msg *rds_pong_create(struct rds_conn *conn, const struct rds_hdr *ping);
+void rds_deliver_to_port(struct rds_conn *conn, struct rds_msg *msg, const struct in6_addr *from,
+			 const struct in6_addr *to);
+
+/* ping.c */
+void rds_probe_send(struct rds_conn *conn);
+bool rds_ping_accept(struct rds_conn *conn, u16 sport);
+void rds_ping_answer(struct rds_conn *conn, u16 sport);
+void rds_pongs_repay(struct rds_conn *conn);
 
 /* cong.c */
+bool rds_cong_is_full(const struct rds_conn *conn, u16 port);
 void rds_cong_evicted(struct rds_conn *conn);
 
 /* loop.c */

@@ -1,42 +1,92 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A socket's queue of received messages, and the three things that bound it.
+ * A socket's queue of received messages, and what bounds it.  Nothing is refused.
+ *
  * Above its receive buffer the port is congested, and senders stop.  What they
- * had already queued still comes, so above a far larger limit the connections
- * that feed it are paused.  A peer that gets round that by reconnecting is refused.
+ * had already queued still comes, so there is a limit on memory, far higher.  At
+ * half of that the port is full, and our own kind keep their queued messages
+ * back.  Stock cannot be asked to, so at the limit its connection is paused.  A
+ * peer that gets round that by reconnecting gets no more links.
  */
 #include <linux/sched/clock.h>
 
 #include "socket.h"
 
-#define OVERRUN_FACTOR 4
+/* What one of ours may have had under way when the port filled up. */
+#define KIN_SURPLUS	SZ_64M
+/* What links that fail during a pause may deliver. */
+#define MAX_SURPLUS	SZ_64M
+
+/* What all sockets of the host hold beyond their allowances. */
+static atomic_long_t total_backlog;
+
+static u64 allowance(const struct rds_sock *rs)
+{
+	return 8ULL * rds_sock_rcvbuf(rs);
+}
+
+static u64 eighths_of_ram(unsigned int eighths)
+{
+	return (u64)(totalram_pages() / 8 * eighths) << PAGE_SHIFT;
+}
 
 static u64 memory_limit(const struct rds_sock *rs)
 {
-	return READ_ONCE(rs->rn->settings.max_receive_backlog) + 8ULL * rds_sock_rcvbuf(rs);
+	u64 others = atomic_long_read(&total_backlog) - rs->backlog, pool = eighths_of_ram(4);
+
+	lockdep_assert_held(&rs->lock);
+	return allowance(rs) + min_t(u64, READ_ONCE(rs->rn->settings.max_receive_backlog),
+				     pool - min(pool, others));
+}
+
+/* Stock never congests loopback, so a program that set no size may send to itself first. */
+static bool has_rcvbuf(const struct rds_sock *rs)
+{
+	/* The flag is only ever set, and the next message sees it. */
+	return data_race(rs->sk.sk_userlocks) & SOCK_RCVBUF_LOCK ||
+	       READ_ONCE(rs->trans) != &rds_loop_transport;
 }
 
 /* Returns whether the port's congestion has changed. */
 static bool account(struct rds_sock *rs, const struct rds_msg *msg, int sign)
 {
-	unsigned int shift = rs->congested;
-	bool was = rs->congested;
+	bool congested = rs->congested, full = rs->full, over;
+	size_t backlog;
 
 	lockdep_assert_held(&rs->lock);
 	rs->inbox_bytes += sign * (long)msg->hdr.len;
 	rs->inbox_memory += sign * (long)rds_msg_truesize(msg);
+	backlog = rs->inbox_memory - min_t(u64, rs->inbox_memory, allowance(rs));
+	if (backlog != rs->backlog) {
+		atomic_long_add(backlog - rs->backlog, &total_backlog);
+		rs->backlog = backlog;
+	}
 
-	/* It clears at half the level where it is set.  Empty messages count as memory. */
-	WRITE_ONCE(rs->congested,
-		   rs->inbox_bytes + shift > rds_sock_rcvbuf(rs) >> shift ||
-		   rs->inbox_memory > memory_limit(rs) >> (1 + shift));
-	return rs->congested != was;
+	/* Each clears at half the level where it is set. */
+	WRITE_ONCE(rs->full, rs->inbox_memory > memory_limit(rs) >> (1 + full));
+	over = rs->inbox_bytes + congested > rds_sock_rcvbuf(rs) >> congested;
+	WRITE_ONCE(rs->congested, rs->full || (over && has_rcvbuf(rs)));
+	return rs->congested != congested || rs->full != full;
 }
 
-/* Takes over @msg and returns 0, or fails with -EPIPE or -ENOBUFS. */
-int rds_inbox_add(struct rds_sock *rs, struct rds_msg *msg, struct rds_conn *conn)
+/* @conn has added @size to a socket that is over its @limit. */
+static void restrain(struct rds_conn *conn, size_t size, u64 limit)
 {
-	u64 limit = memory_limit(rs);
+	bool tight = atomic_long_read(&total_backlog) > eighths_of_ram(5);
+	size_t grace = conn->kin && !tight ? KIN_SURPLUS : 0;
+
+	lockdep_assert_held(&conn->rx_lock);
+	WRITE_ONCE(conn->surplus, conn->surplus + size);
+	if (conn->surplus <= grace)
+		return;
+	WRITE_ONCE(conn->paused, true);
+	if (tight || conn->surplus - grace > min_t(u64, 3 * limit, MAX_SURPLUS))
+		WRITE_ONCE(conn->overrun, true);
+}
+
+/* Takes over @msg, unless the socket is closed. */
+bool rds_inbox_add(struct rds_sock *rs, struct rds_msg *msg, struct rds_conn *conn)
+{
 	u32 len = msg->hdr.len;
 	bool changed;
 
@@ -46,17 +96,16 @@ int rds_inbox_add(struct rds_sock *rs, struct rds_msg *msg, struct rds_conn *con
 	scoped_guard(spinlock_bh, &rs->lock) {
 		if (rs->closed) {
 			rds_count(rs->rn, recv_drop_dead_sock);
-			return -EPIPE;
+			return false;
 		}
-		if (rs->inbox_memory > OVERRUN_FACTOR * limit)
-			return -ENOBUFS;
 		if (rs->trace.rx_traces)
 			msg->queued = local_clock();
 		list_add_tail(&msg->node, &rs->inbox);
 		changed = account(rs, msg, 1);
-		if (rs->inbox_memory > limit) {
-			rs->pausing = true;
-			WRITE_ONCE(conn->paused, true);
+		/* On loopback the senders themselves wait. */
+		if (rs->full && !rds_conn_is_loop(conn) && rs->inbox_memory > memory_limit(rs)) {
+			WRITE_ONCE(rs->pausing, true);
+			restrain(conn, rds_msg_truesize(msg), memory_limit(rs));
 		}
 	}
 	rds_count(rs->rn, recv_queued);
@@ -64,7 +113,7 @@ int rds_inbox_add(struct rds_sock *rs, struct rds_msg *msg, struct rds_conn *con
 	if (changed)
 		rds_cong_announce(rs);
 	rs->sk.sk_data_ready(&rs->sk);
-	return 0;
+	return true;
 }
 
 /* Returns a reference to the first message, or NULL. */
@@ -83,9 +132,9 @@ struct rds_msg *rds_inbox_take(struct rds_sock *rs, bool peek)
 			return rds_msg_get(msg);
 		list_del(&msg->node);
 		changed = account(rs, msg, -1);
-		resume = rs->pausing && rs->inbox_memory <= memory_limit(rs) / 2;
+		resume = rs->pausing && rs->inbox_memory <= memory_limit(rs) / 8 * 7;
 		if (resume)
-			rs->pausing = false;
+			WRITE_ONCE(rs->pausing, false);
 	}
 	rds_count_add(rs->rn, recv_bytes_freed_fromsock, msg->hdr.len);
 	if (changed)

@@ -77,7 +77,7 @@ static void add_connection(struct rds_info *info, struct rds_path *path)
 	const struct rds_conn *conn = path->conn;
 	struct rds6_info_connection v6 = {
 		.next_tx_seq = conn->next_tx_seq,
-		.next_rx_seq = conn->next_rx_seq,
+		.next_rx_seq = READ_ONCE(conn->next_rx_seq),
 		.laddr = conn->key.laddr,
 		.faddr = conn->key.faddr,
 		.flags = connection_flags(path),
@@ -113,12 +113,12 @@ static void add_message(struct rds_info *info, const struct rds_msg *msg, u8 tos
 	rds_info_add(info, info->v6 ? (void *)&v6 : &v4, info->v6 ? sizeof(v6) : sizeof(v4));
 }
 
-static void add_queue(struct rds_info *info, struct rds_path *path, bool sent)
+static void add_queue(struct rds_info *info, const struct rds_key *key, struct list_head *queue,
+		      bool sent)
 {
-	const struct rds_key *key = &path->conn->key;
 	struct rds_msg *msg;
 
-	list_for_each_entry(msg, &path->queue, node) {
+	list_for_each_entry(msg, queue, node) {
 		const struct rds_addr local = { key->laddr, 0, msg->hdr.sport };
 		const struct rds_addr far = { key->faddr, 0, msg->hdr.dport };
 
@@ -129,12 +129,16 @@ static void add_queue(struct rds_info *info, struct rds_path *path, bool sent)
 
 static void add_unsent(struct rds_info *info, struct rds_path *path)
 {
-	add_queue(info, path, false);
+	struct rds_conn *conn = path->conn;
+
+	add_queue(info, &conn->key, &path->queue, false);
+	if (path == conn->paths)
+		add_queue(info, &conn->key, &conn->parked, false);
 }
 
 static void add_unacked(struct rds_info *info, struct rds_path *path)
 {
-	add_queue(info, path, true);
+	add_queue(info, &path->conn->key, &path->queue, true);
 }
 
 static void add_link(struct rds_info *info, struct rds_path *path)

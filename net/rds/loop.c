@@ -16,10 +16,12 @@ const struct rds_transport rds_loop_transport = {
 	.check_addr = check_addr,
 };
 
-/* Consumes @msg. */
+/* Consumes @msg.  Sleeps. */
 void rds_loop_send(struct rds_conn *conn, struct rds_msg *msg)
 {
 	const struct in6_addr *from = &conn->key.laddr, *to = &conn->key.faddr;
+	struct rds_sock *sender = msg->sender;
+	struct rds_msg *pong = NULL;
 
 	rds_count(conn->rn, send_queued);
 	rds_msg_disown(msg);
@@ -28,15 +30,17 @@ void rds_loop_send(struct rds_conn *conn, struct rds_msg *msg)
 		conn->next_rx_seq = conn->next_tx_seq;
 	}
 
-	if (msg->hdr.dport == RDS_PING_PORT) {
-		struct rds_msg *pong = rds_pong_create(conn, &msg->hdr);
-
-		rds_msg_put(msg);
-		if (!pong)
-			return;
-		msg = pong;
-		swap(from, to);
+	if (msg->hdr.dport != RDS_PING_PORT) {
+		rds_deliver_to_port(conn, msg, from, to);
+		return;
 	}
-	if (rds_deliver_to_port(conn, msg, from, to))
-		rdma_flight_count(conn->rn->net, RDMA_REASON_RDS_OVERRUN);
+
+	/* Nothing else would stop a program that pings and never reads. */
+	if (!READ_ONCE(sender->full) && rds_ping_accept(conn, msg->hdr.sport))
+		pong = rds_msg_alloc(0, GFP_KERNEL_ACCOUNT);
+	rds_msg_put(msg);
+	if (pong) {
+		pong->hdr.dport = sender->local.port;
+		rds_deliver_to_port(conn, pong, to, from);
+	}
 }

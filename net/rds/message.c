@@ -5,12 +5,6 @@
 
 #include "socket.h"
 
-/* What a zero-copy send owes its socket and its user. */
-struct rds_zcopy {
-	struct mmpin charge;
-	struct rds_note *note;
-};
-
 /* Sockets that trace latency; without one the clock is not read. */
 static atomic_t latency_tracers;
 
@@ -67,7 +61,7 @@ void *rds_msg_room(struct rds_msg *msg, u32 offset, u32 *room, gfp_t gfp)
 
 	*room = min(msg->hdr.len - offset, RDS_FRAG_BYTES - offset % RDS_FRAG_BYTES);
 	if (msg->vecs && offset / RDS_FRAG_BYTES == msg->nr_vecs) {
-		page = rds_page_get(gfp);
+		page = msg->charged ? alloc_page(gfp | __GFP_ACCOUNT) : rds_page_get(gfp);
 		if (!page)
 			return NULL;
 		rds_msg_add_page(msg, page, *room);
@@ -95,11 +89,13 @@ void rds_msg_put(struct rds_msg *msg)
 	if (!refcount_dec_and_test(&msg->ref))
 		return;
 	for (u32 i = 0; i < msg->nr_vecs; i++) {
-		if (msg->borrowed)
+		if (msg->borrowed || msg->charged)
 			put_page(msg->vecs[i].bv_page);
 		else
 			rds_page_put(msg->vecs[i].bv_page);
 	}
+	if (msg->lent)
+		rds_pages_take_back(DIV_ROUND_UP(msg->hdr.len, RDS_FRAG_BYTES));
 	if (msg->zcopy)
 		end_zcopy(msg);
 	if (msg->sender)
@@ -119,11 +115,15 @@ void rds_msg_disown(struct rds_msg *msg)
 
 struct rds_msg *rds_msg_from_user(struct iov_iter *from, u32 len)
 {
-	struct rds_msg *msg = rds_msg_alloc(len, GFP_KERNEL);
+	struct rds_msg *msg = rds_msg_alloc(len, GFP_KERNEL_ACCOUNT);
 	u32 room;
 
 	if (!msg)
 		return ERR_PTR(-ENOMEM);
+	if (msg->vecs) {
+		msg->lent = rds_pages_lend(DIV_ROUND_UP(len, RDS_FRAG_BYTES));
+		msg->charged = !msg->lent;
+	}
 	for (u32 offset = 0; offset < len; offset += room) {
 		void *to = rds_msg_room(msg, offset, &room, GFP_KERNEL);
 
@@ -138,7 +138,7 @@ struct rds_msg *rds_msg_from_user(struct iov_iter *from, u32 len)
 static struct rds_msg *reference_user_pages(struct iov_iter *from, u32 len)
 {
 	u32 nr_vecs = iov_iter_npages(from, INT_MAX);
-	struct rds_msg *msg = alloc_with_vecs(len, nr_vecs, GFP_KERNEL);
+	struct rds_msg *msg = alloc_with_vecs(len, nr_vecs, GFP_KERNEL_ACCOUNT);
 
 	if (!msg)
 		return ERR_PTR(-ENOMEM);
@@ -171,7 +171,7 @@ struct rds_msg *rds_msg_borrow(struct iov_iter *from, u32 len, u32 cookie, bool 
 
 	if (IS_ERR(msg))
 		return msg;
-	zcopy = kzalloc(sizeof(*zcopy), GFP_KERNEL);
+	zcopy = kzalloc(sizeof(*zcopy), GFP_KERNEL_ACCOUNT);
 	if (zcopy) {
 		msg->zcopy = zcopy;
 		zcopy->note = rds_note_alloc(cookie);

@@ -13,6 +13,21 @@
 /* A payload up to this size shares the message's own allocation. */
 #define RDS_INLINE_BYTES 1792
 
+/* A link's use of a program's memory; in its socket's list, under rds_sock.loan_lock. */
+struct rds_loan {
+	struct list_head node;
+	struct rds_path *path;
+	u16 port;
+	bool recalled;
+};
+
+/* What a zero-copy send owes its socket and its user.  It is on loan while it has a mark. */
+struct rds_zcopy {
+	struct mmpin charge;
+	struct rds_note *note;
+	struct rds_loan loan;
+};
+
 /**
  * struct rds_msg - one datagram
  * @node: in a path's queue, under the connection's lock, or in a socket's
@@ -23,6 +38,9 @@
  * @ops: RDMA and atomic operations that no link has taken yet
  * @silent: only @ops are sent
  * @borrowed: @vecs are the user's own pages
+ * @charged: @vecs are charged to the sender's cgroup
+ * @lent: @vecs are the module's spare pages, and count against what it may lend
+ * @cancelled: it stays queued only because TCP may still read the user's pages
  * @zcopy: what a zero-copy send owes, until it has been paid
  * @from: where a received message came from
  * @tos: its connection's type of service
@@ -43,6 +61,9 @@ struct rds_msg {
 	struct rds_op *ops;
 	bool silent;
 	bool borrowed;
+	bool charged;
+	bool lent;
+	bool cancelled;
 	struct rds_zcopy *zcopy;
 
 	struct rds_addr from;
@@ -61,6 +82,8 @@ int rds_pages_init(void);
 void rds_pages_exit(void);
 struct page *rds_page_get(gfp_t gfp);
 void rds_page_put(struct page *page);
+bool rds_pages_lend(u32 nr);
+void rds_pages_take_back(u32 nr);
 
 /* message.c */
 struct rds_msg *rds_msg_alloc(u32 len, gfp_t gfp);
@@ -97,7 +120,9 @@ static inline void *rds_msg_at(struct rds_msg *msg, u32 offset)
 /* Roughly the memory that a received message holds. */
 static inline size_t rds_msg_truesize(const struct rds_msg *msg)
 {
-	return sizeof(*msg) + (msg->vecs ? msg->nr_vecs * PAGE_SIZE : msg->hdr.len);
+	if (msg->vecs)
+		return sizeof(*msg) + msg->nr_vecs * PAGE_SIZE;
+	return roundup_pow_of_two(sizeof(*msg) + msg->hdr.len);
 }
 
 #endif /* _RDS_MESSAGE_H */

@@ -4,6 +4,7 @@
 #define _RDS_NET_H
 
 #include <linux/rhashtable.h>
+#include <linux/xarray.h>
 #include <net/netns/generic.h>
 
 #include "transport.h"
@@ -36,7 +37,14 @@ struct rds_settings {
 	int max_unacked_bytes;
 	int ping_enable;
 	int max_connections;
-	int max_receive_backlog;
+	unsigned long max_receive_backlog;
+};
+
+/* The connections that one user has asked for, or that peers have; under rds_net.mutex. */
+struct rds_quota {
+	kuid_t uid;
+	struct list_head conns;
+	unsigned int count;
 };
 
 /**
@@ -45,14 +53,15 @@ struct rds_settings {
  * @counters: for RDS_INFO_COUNTERS
  * @settings: the sysctls
  * @sysctls: their registration
- * @mutex: guards changes to @conn_table, @conns, @nr_conns and @socks
+ * @mutex: guards changes to @conn_table, @conns, @quotas and @socks
  * @conn_table: connections by key; read under RCU
  * @conns: the same, oldest first; read under RCU
- * @nr_conns: how many
+ * @quotas: by user, each while it counts a connection
  * @socks: every open socket
  * @ports: bound sockets by address; read under RCU
- * @cong_lock: guards @congested and @watchers; nests outside a socket's lock
+ * @cong_lock: guards the next three; nests outside a socket's lock
  * @congested: sockets that peers must not send to
+ * @nr_full: how many of them are full
  * @watchers: sockets to wake when a congestion map arrives
  * @cong_updates: how many have arrived
  */
@@ -65,12 +74,13 @@ struct rds_net {
 	struct mutex mutex;	/* see above */
 	struct rhashtable conn_table;
 	struct list_head conns;
-	unsigned int nr_conns;
+	struct xarray quotas;
 	struct list_head socks;
 	struct rhashtable ports;
 
 	spinlock_t cong_lock;	/* see above */
 	struct list_head congested;
+	unsigned int nr_full;
 	struct list_head watchers;
 	atomic_t cong_updates;
 };

@@ -10,7 +10,7 @@
 static struct rds_op *create(const struct rds_sock *rs, enum rds_op_kind kind, u64 flags, u64 token,
 			     const struct rds_iovec *iov, u32 nr)
 {
-	struct rds_op *op = kzalloc(sizeof(*op), GFP_KERNEL);
+	struct rds_op *op = kzalloc(sizeof(*op), GFP_KERNEL_ACCOUNT);
 	int err = 0;
 
 	if (!op)
@@ -113,6 +113,8 @@ static void finish(struct rds_op *op, struct rds_sock *rs, int status)
 	} else {
 		kfree(op->note);
 	}
+	if (op->msg)
+		rds_loan_end(&op->loan, rs);
 	kfree(op);
 }
 
@@ -139,6 +141,7 @@ void rds_op_end(struct rds_link *link, struct rds_op *op, int status)
 {
 	struct rds_msg *msg = op->msg;
 
+	WRITE_ONCE(link->path->moved_at, jiffies);
 	if (status != RDS_RDMA_SUCCESS)
 		rds_queue_drop(link->path, msg);
 	finish(op, msg->sender, status);

@@ -11,6 +11,7 @@
 #define MAX_SPARES (SZ_2M / PAGE_SIZE)
 
 static struct ptr_ring spares;
+static atomic_t lent;
 
 int rds_pages_init(void)
 {
@@ -32,6 +33,20 @@ struct page *rds_page_get(gfp_t gfp)
 	return ptr_ring_consume_bh(&spares) ?: alloc_page(gfp);
 }
 EXPORT_SYMBOL_GPL(rds_page_get);
+
+/* A spare is charged to no cgroup, so senders may hold only so many at a time. */
+bool rds_pages_lend(u32 nr)
+{
+	if (atomic_add_return(nr, &lent) <= MAX_SPARES)
+		return true;
+	rds_pages_take_back(nr);
+	return false;
+}
+
+void rds_pages_take_back(u32 nr)
+{
+	atomic_sub(nr, &lent);
+}
 
 /* For a page from rds_page_get(), which TCP may still be using. */
 void rds_page_put(struct page *page)

@@ -16,6 +16,8 @@
 #define FRESH_TIME		(HZ / 4)
 /* How long a connection with nothing to send tries to get its link back. */
 #define LINGER_TIME		(60 * HZ)
+/* How often a link is tested while its peer has a congested port. */
+#define POKE_INTERVAL		(5 * HZ)
 /* A refusal looks like a lost race, until it has happened this often. */
 #define MAX_CROSSINGS		8
 
@@ -46,7 +48,13 @@ static bool link_wanted(const struct rds_path *path)
 	if (path != conn->paths)
 		return opens_links(conn) && conn->paths->state == RDS_UP &&
 		       path < conn->paths + conn->peer_paths;
-	if (conn->user_msgs || conn->far_map)
+	if (conn->user_msgs)
+		return true;
+	/* The peer's address has moved to this host, so loopback serves it. */
+	if (conn->trans->stream &&
+	    rds_ip_is_local(conn->rn->net, &conn->key.faddr, conn->key.scope))
+		return false;
+	if (conn->far_map)
 		return true;
 	/* A stock peer at the higher address waits for us, however long it takes. */
 	return conn->was_up &&
@@ -123,17 +131,38 @@ static void end_pause(struct rds_path *path)
 	rds_path_step(path, link_wanted(path) ? RDS_IN_RETRY : RDS_IN_REST);
 }
 
+/*
+ * Senders that wait for a congested port send nothing, so nothing would show that
+ * the peer has restarted.  A stream has TCP's keepalive for that.
+ */
+void rds_path_watch(struct rds_path *path)
+{
+	struct rds_conn *conn = path->conn;
+
+	lockdep_assert_held(&conn->lock);
+	if (path->state != RDS_UP || !conn->far_map || conn->trans->stream)
+		return;
+	path->expires = jiffies + POKE_INTERVAL;
+	mod_timer(&path->timer, path->expires);
+}
+
 static void timer_expired(struct timer_list *timer)
 {
 	struct rds_path *path = from_timer(path, timer, timer);
 
-	guard(spinlock_bh)(&path->conn->lock);
-	if (time_before(jiffies, path->expires))
-		return;
-	if (path->state == RDS_BACKOFF)
-		end_pause(path);
-	else if (path->state != RDS_UP)
-		rds_path_fail(path, RDMA_REASON_RDS_NO_ANSWER, -ETIMEDOUT, NULL);
+	scoped_guard(spinlock_bh, &path->conn->lock) {
+		if (time_before(jiffies, path->expires))
+			return;
+		if (path->state == RDS_BACKOFF)
+			end_pause(path);
+		else if (path->state != RDS_UP)
+			rds_path_fail(path, RDMA_REASON_RDS_NO_ANSWER, -ETIMEDOUT, NULL);
+		if (path->state != RDS_UP || !path->conn->far_map)
+			return;
+		path->poke_due = true;
+		rds_path_watch(path);
+	}
+	rds_path_kick(path, false);
 }
 
 /* Opens the further paths, which wait for the first so that it pairs with the peer's. */
@@ -155,7 +184,10 @@ static void run_connect(struct rds_path *path)
 			return;
 		}
 		link->path = path;
+		link->retry = path->attempts > 1;
 		path->link = link;
+		if (READ_ONCE(conn->overrun))
+			rds_path_fail(path, RDMA_REASON_RDS_OVERRUN, -ENOBUFS, NULL);
 		if (path->state != RDS_CONNECTING)
 			return;
 	}
@@ -165,6 +197,7 @@ static void run_connect(struct rds_path *path)
 static void run_close(struct rds_path *path, struct rds_link *link)
 {
 	struct rds_conn *conn = path->conn;
+	LIST_HEAD(done);
 
 	if (link) {
 		rds_link_release(link);
@@ -173,7 +206,7 @@ static void run_close(struct rds_path *path, struct rds_link *link)
 	}
 
 	spin_lock_bh(&conn->lock);
-	rds_queue_rewind(path);
+	rds_queue_rewind(path, &done);
 	path->link = NULL;
 	if (path->state == RDS_DYING && path->offer) {
 		swap(path->link, path->offer);
@@ -186,6 +219,7 @@ static void run_close(struct rds_path *path, struct rds_link *link)
 	}
 	spin_unlock_bh(&conn->lock);
 
+	rds_queue_release(&done);
 	if (link)
 		conn->trans->free(link);
 	smp_mb();	/* the new state, before the test for a waiter */
@@ -318,6 +352,18 @@ static enum rds_input rank_offer(const struct rds_path *path)
 	return rds_rank_offer(path->state, &contest);
 }
 
+/* A stream that gets here has acknowledged data, and is never turned down for a limit. */
+static enum rdma_reason limit_reached(const struct rds_link *link)
+{
+	const struct rds_conn *conn = link->conn;
+
+	if (!conn->trans->stream && READ_ONCE(conn->overrun))
+		return RDMA_REASON_RDS_OVERRUN;
+	if (link->over_budget && !conn->paths->link && !conn->user_msgs)
+		return RDMA_REASON_RDS_TOO_MANY_PEERS;
+	return RDMA_REASON_NONE;
+}
+
 /**
  * rds_link_offer - offer a connection a link that the peer has started
  * @link: the link
@@ -329,9 +375,15 @@ bool rds_link_offer(struct rds_link *link)
 {
 	struct rds_conn *conn = link->conn;
 	struct rds_path *path;
+	enum rdma_reason reason;
 	enum rds_input input;
 
 	guard(spinlock_bh)(&conn->lock);
+	reason = limit_reached(link);
+	if (reason) {
+		rds_report_refusal(link->net, link->key, link->port, reason, -ENOSPC);
+		return false;
+	}
 	path = conn->trans->stream ? path_for_stream(conn) : conn->paths;
 	input = conn->trans->stream ? RDS_IN_OFFER : rank_offer(path);
 	if (rds_table[path->state][input].verdict != RDS_ACT) {
@@ -367,6 +419,7 @@ void rds_link_up(struct rds_link *link)
 		path->yielding = false;
 		path->map_due = true;
 		conn->was_up = true;
+		rds_path_watch(path);
 		rds_report_recovery(path);
 		rds_conn_widen(conn);
 	}

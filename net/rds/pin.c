@@ -51,7 +51,7 @@ int rds_pins_get(struct rds_pins *pins, const struct rds_iovec *iov, u32 nr, boo
 	*pins = (struct rds_pins){ .writable = writable };
 	if (mm_account_pinned_pages(&pins->charge, nr_pages * PAGE_SIZE))
 		return -ENOMEM;
-	pins->sg = kvmalloc_array(nr_pages, sizeof(*pins->sg), GFP_KERNEL);
+	pins->sg = kvmalloc_array(nr_pages, sizeof(*pins->sg), GFP_KERNEL_ACCOUNT);
 	if (pins->sg)
 		sg_init_table(pins->sg, nr_pages);
 	else

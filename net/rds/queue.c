@@ -3,11 +3,9 @@
  * The send queues.  A message stays on its path's queue, and charged to its
  * socket, until the peer acknowledges it or the sender cancels it.  A cursor
  * divides what this link has sent from the rest; a new link starts again.
+ * What is for a port that is full is parked, so that it delays no other.
  */
 #include "socket.h"
-
-/* Bounds the pongs that a peer can make us hold by never acknowledging them. */
-#define MAX_OWN_MSGS 1024
 
 /* A port keeps to one path, which keeps its messages in order. */
 static struct rds_path *path_of(struct rds_conn *conn, const struct rds_msg *msg)
@@ -22,34 +20,51 @@ static void append(struct rds_path *path, struct rds_msg *msg)
 		path->cursor = &msg->node;
 }
 
+/* Gives @msg its number, unless it has to be parked. */
+static void enqueue(struct rds_conn *conn, struct rds_msg *msg)
+{
+	if (unlikely(rds_cong_is_full(conn, msg->hdr.dport))) {
+		list_add_tail(&msg->node, &conn->parked);
+		return;
+	}
+	msg->hdr.seq = conn->next_tx_seq++;
+	append(path_of(conn, msg), msg);
+}
+
+static void unmark(struct rds_path *path, struct rds_msg *msg)
+{
+	path->in_flight--;
+	path->in_flight_bytes -= msg->hdr.len;
+	msg->mark = 0;
+	if (msg->borrowed)
+		rds_loan_end(&msg->zcopy->loan, msg->sender);
+}
+
 static void detach(struct rds_path *path, struct rds_msg *msg)
 {
 	if (path->cursor == &msg->node)
 		path->cursor = msg->node.next;
-	if (msg->mark) {
-		path->in_flight--;
-		path->in_flight_bytes -= msg->hdr.len;
-		msg->mark = 0;
-	}
+	if (msg->mark)
+		unmark(path, msg);
 	list_del(&msg->node);
 }
 
-/* The caller passes @done to release() once it has dropped the lock. */
+/* The caller passes @done to rds_queue_release() once it has dropped the lock. */
 static void retire(struct rds_path *path, struct rds_msg *msg, struct list_head *done)
 {
 	struct rds_conn *conn = path->conn;
 
 	lockdep_assert_held(&conn->lock);
-	detach(path, msg);
 	if (msg->sender)
 		conn->user_msgs--;
 	else
 		conn->own_msgs--;
+	detach(path, msg);
 	list_add_tail(&msg->node, done);
 }
 
 /* Sleeps only for a message that was never sent and has operations. */
-static void release(struct list_head *done)
+void rds_queue_release(struct list_head *done)
 {
 	struct rds_msg *msg, *next;
 
@@ -63,7 +78,7 @@ static void release(struct list_head *done)
 }
 
 /*
- * Numbers @msg, takes over the caller's reference and starts to send.  Fails
+ * Queues @msg, takes over the caller's reference and starts to send.  Fails
  * with -ESTALE on a connection that is being destroyed, and with -ENOBUFS for
  * one pong too many.
  */
@@ -75,16 +90,17 @@ int rds_queue_add(struct rds_conn *conn, struct rds_msg *msg, bool may_sleep)
 	scoped_guard(spinlock_bh, &conn->lock) {
 		if (conn->dead)
 			return -ESTALE;
-		if (msg->sender)
+		if (msg->sender) {
 			conn->user_msgs++;
-		else if (conn->own_msgs < MAX_OWN_MSGS)
+			conn->owner = msg->sender->owner;
+		} else if (conn->own_msgs < RDS_MAX_OWN_MSGS) {
 			conn->own_msgs++;
-		else
+		} else {
 			return -ENOBUFS;
+		}
 
-		msg->hdr.seq = conn->next_tx_seq++;
 		path = path_of(conn, msg);
-		append(path, msg);
+		enqueue(conn, msg);
 		link = rds_path_hold(path);
 		if (!link && msg->sender)
 			rds_path_step(conn->paths, RDS_IN_DEMAND);
@@ -124,8 +140,12 @@ static void take_message(struct rds_path *path, struct rds_frame *frame)
 	frame->hdr = msg->hdr;
 	frame->ops = msg->ops;
 	msg->ops = NULL;
-	for (struct rds_op *op = frame->ops; op; op = op->next)
+	for (struct rds_op *op = frame->ops; op; op = op->next) {
 		op->msg = rds_msg_get(msg);
+		rds_loan_begin(&op->loan, msg, path);
+	}
+	if (msg->borrowed)
+		rds_loan_begin(&msg->zcopy->loan, msg, path);
 
 	if (ack_is_due(path))
 		frame->hdr.flags |= RDS_HDR_WANT_ACK;
@@ -151,13 +171,31 @@ static bool take_map(struct rds_link *link, struct rds_frame *frame, u32 len)
 		.flags = RDS_HDR_MAP,
 		.npaths = conn->trans->max_paths,
 		.generation = conn->generation,
+		.version = RDS_KIN_VERSION,
 	};
-	frame->msg = len ? rds_cong_build_map(conn) : rds_msg_alloc(0, GFP_ATOMIC);
+	frame->msg = len ? rds_cong_build_map(conn, len) : rds_msg_alloc(0, GFP_ATOMIC);
 	if (!frame->msg) {
 		rds_count(conn->rn, cong_send_error);
 		rds_link_fail(link, RDMA_REASON_NO_MEMORY, -ENOMEM, "for a congestion map");
 	}
 	return frame->msg;
+}
+
+static u32 map_length(const struct rds_path *path)
+{
+	const struct rds_conn *conn = path->conn;
+
+	if (!path->map_due || path != conn->paths)
+		return 0;
+	return conn->kin && READ_ONCE(conn->rn->nr_full) ? RDS_LONG_MAP_BYTES : RDS_MAP_BYTES;
+}
+
+/* TCP acknowledges for a stream that the peer may yet refuse, so ours must speak first. */
+static bool may_send(const struct rds_link *link)
+{
+	const struct rds_conn *conn = link->conn;
+
+	return conn->lanes && (link->greeted || !conn->kin || !conn->trans->stream);
 }
 
 /**
@@ -178,21 +216,22 @@ bool rds_link_next(struct rds_link *link, struct rds_frame *frame)
 	path = link->path;
 	if (!path || path->link != link || path->state != RDS_UP)
 		goto none;
-	if (path->map_due) {
-		map_len = path == conn->paths ? RDS_MAP_BYTES : 0;
+	if (path->map_due || path->poke_due) {
+		map_len = map_length(path);
 		path->map_due = false;
+		path->poke_due = false;
 		path->sent_bytes += RDS_HDR_BYTES + map_len;
 		spin_unlock_bh(&conn->lock);
 		return take_map(link, frame, map_len);
 	}
-	if (path->cursor == &path->queue || !conn->lanes)
+	if (path->cursor == &path->queue || !may_send(link))
 		goto none;
 
 	take_message(path, frame);
 	if (frame->msg->silent)
 		retire(path, frame->msg, &done);
 	spin_unlock_bh(&conn->lock);
-	release(&done);
+	rds_queue_release(&done);
 	return true;
 none:
 	spin_unlock_bh(&conn->lock);
@@ -220,27 +259,52 @@ void rds_link_acked(struct rds_link *link, u64 mark)
 			retire(link->path, msg, &done);
 			rds_count(conn->rn, send_drop_acked);
 		}
+		/* On RDMA each of the peer's frames repeats the last acknowledgment. */
+		if (conn->trans->stream || !list_empty(&done))
+			WRITE_ONCE(link->path->moved_at, jiffies);
 	}
-	release(&done);
+	rds_queue_release(&done);
+	rds_pongs_repay(conn);
 }
 EXPORT_SYMBOL_GPL(rds_link_acked);
 
 /* The link is gone: what it sent may or may not have arrived. */
-void rds_queue_rewind(struct rds_path *path)
+void rds_queue_rewind(struct rds_path *path, struct list_head *done)
 {
-	struct rds_msg *msg;
+	struct rds_msg *msg, *next;
 
 	lockdep_assert_held(&path->conn->lock);
-	list_for_each_entry(msg, &path->queue, node) {
+	list_for_each_entry_safe(msg, next, &path->queue, node) {
 		if (!msg->mark)
 			break;
-		msg->mark = 0;
+		unmark(path, msg);
 		msg->hdr.flags |= RDS_HDR_RESENT | RDS_HDR_WANT_ACK;
+		if (msg->cancelled)
+			retire(path, msg, done);
 	}
 	path->cursor = path->queue.next;
-	path->in_flight = 0;
-	path->in_flight_bytes = 0;
 	path->sent_bytes = 0;
+}
+
+/* The peer's full ports have changed.  What may have arrived already keeps its number. */
+void rds_queue_repark(struct rds_conn *conn)
+{
+	struct rds_msg *msg, *next;
+	LIST_HEAD(waiting);
+
+	lockdep_assert_held(&conn->lock);
+	list_splice_init(&conn->parked, &waiting);
+	rds_for_each_path(path, conn) {
+		list_for_each_entry_safe(msg, next, &path->queue, node) {
+			if (msg->mark || msg->hdr.flags & RDS_HDR_RESENT ||
+			    !rds_cong_is_full(conn, msg->hdr.dport))
+				continue;
+			detach(path, msg);
+			list_add_tail(&msg->node, &conn->parked);
+		}
+	}
+	list_for_each_entry_safe(msg, next, &waiting, node)
+		enqueue(conn, msg);
 }
 
 /* A peer that is new to us can take messages on @lanes paths. */
@@ -257,7 +321,7 @@ void rds_queue_spread(struct rds_conn *conn, u8 lanes)
 	conn->lanes = lanes;
 	rds_for_each_path(path, conn) {
 		list_for_each_entry_safe(msg, next, &path->queue, node) {
-			if (path_of(conn, msg) == path)
+			if (path_of(conn, msg) == path || msg->cancelled)
 				continue;
 			detach(path, msg);
 			if (merging) {
@@ -278,20 +342,33 @@ void rds_queue_drop(struct rds_path *path, struct rds_msg *msg)
 	scoped_guard(spinlock_bh, &path->conn->lock)
 		if (msg->mark)
 			retire(path, msg, &done);
-	release(&done);
+	rds_queue_release(&done);
+}
+
+static void cancel_in(struct rds_path *path, struct list_head *list, const struct rds_sock *rs,
+		      int port, struct list_head *done)
+{
+	struct rds_msg *msg, *next;
+
+	list_for_each_entry_safe(msg, next, list, node) {
+		if ((rs && msg->sender != rs) || (port >= 0 && msg->hdr.dport != port))
+			continue;
+		if (msg->borrowed && msg->mark)
+			msg->cancelled = true;
+		else
+			retire(path, msg, done);
+	}
 }
 
 /* Drops what @rs sent to @port.  NULL is any sender, and -1 any port.  Sleeps. */
 void rds_queue_cancel(struct rds_conn *conn, const struct rds_sock *rs, int port)
 {
-	struct rds_msg *msg, *next;
 	LIST_HEAD(done);
 
 	spin_lock_bh(&conn->lock);
 	rds_for_each_path(path, conn)
-		list_for_each_entry_safe(msg, next, &path->queue, node)
-			if ((!rs || msg->sender == rs) && (port < 0 || msg->hdr.dport == port))
-				retire(path, msg, &done);
+		cancel_in(path, &path->queue, rs, port, &done);
+	cancel_in(conn->paths, &conn->parked, rs, port, &done);
 	spin_unlock_bh(&conn->lock);
-	release(&done);
+	rds_queue_release(&done);
 }

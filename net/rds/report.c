@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Tells the flight recorder and the kernel log what became of a link. */
-#include "conn.h"
+#include "socket.h"
+
+/* How far a report looks for users whose messages are waiting. */
+#define MAX_OWNERS	8
+#define OWNER_SCAN	256
 
 const struct rdma_layer rds_layer = {
 	.name = "rds",
@@ -45,12 +49,48 @@ static void describe_path(struct description *desc, const struct rds_path *path)
 	}
 }
 
+struct owners {
+	const struct rdma_owner *list[MAX_OWNERS];
+	unsigned int nr;
+};
+
+static void add_owner(struct owners *owners, const struct rdma_owner *owner)
+{
+	for (unsigned int i = 0; i < owners->nr; i++)
+		if (owners->list[i] && uid_eq(owners->list[i]->uid, owner->uid))
+			return;
+	if (owners->nr < MAX_OWNERS)
+		owners->list[owners->nr++] = owner;
+}
+
+static void add_senders(struct owners *owners, const struct list_head *queue)
+{
+	unsigned int left = OWNER_SCAN;
+	struct rds_msg *msg;
+
+	list_for_each_entry(msg, queue, node) {
+		if (msg->sender)
+			add_owner(owners, &msg->sender->owner);
+		if (!--left)
+			break;
+	}
+}
+
+/* One report for the last sender, or else for the module, and one for each user who waits. */
 void rds_report(struct rds_path *path, enum rdma_reason reason, int code, const char *detail)
 {
+	struct rds_conn *conn = path->conn;
+	struct owners owners = { { conn->owner.pid ? &conn->owner : NULL }, 1 };
 	struct description desc;
 
 	describe_path(&desc, path);
-	rdma_flight_report(&desc.flight, reason, code, detail ? "%s" : NULL, detail);
+	rds_for_each_path(other, conn)
+		add_senders(&owners, &other->queue);
+	add_senders(&owners, &conn->parked);
+	for (unsigned int i = 0; i < owners.nr; i++) {
+		desc.flight.owner = owners.list[i];
+		rdma_flight_report(&desc.flight, reason, code, detail ? "%s" : NULL, detail);
+	}
 }
 
 /* The first path speaks for the connection; what is routine is only counted. */
@@ -78,6 +118,17 @@ void rds_report_recovery(struct rds_path *path)
 		return;
 	describe_path(&desc, path);
 	rdma_outage_end(&path->conn->outage, &desc.flight);
+}
+
+void rds_report_quota(struct net *net, const struct rds_key *key, const struct rdma_owner *owner)
+{
+	struct description desc;
+
+	describe(&desc, net, key, 0, false);
+	desc.flight.owner = owner;
+	desc.flight.stage = "sending";
+	rdma_flight_report(&desc.flight, RDMA_REASON_RDS_TOO_MANY_PEERS, -ENOSPC,
+			   "this user has too many connections that have never had a link");
 }
 
 /* For a request that is turned away before it reaches a connection. */

@@ -95,7 +95,7 @@ struct rds_conn *rds_sock_conn(struct rds_sock *rs, const struct rds_addr *dest)
 		rs->has_sent = true;
 		key.tos = rs->tos;
 	}
-	return rds_conn_get(rs->rn, rs->trans, &key);
+	return rds_conn_get(rs->rn, rs->trans, &key, &rs->owner);
 }
 
 static int add_op(struct rds_msg *msg, struct rds_op *op, u64 flags)
@@ -142,7 +142,7 @@ static bool try_charge(struct rds_sock *rs, struct rds_msg *msg)
 	int charge = atomic_read(&rs->send_charge), cost = max(msg->hdr.len, 1U);
 
 	do {
-		if (charge >= rds_sock_sndbuf(rs))
+		if (charge >= rds_sock_send_limit(rs))
 			return false;
 	} while (!atomic_try_cmpxchg(&rs->send_charge, &charge, charge + cost));
 

@@ -42,19 +42,26 @@ void rds_notes_free(struct list_head *notes)
 		kfree(note);
 }
 
-/* Drops the unacknowledged messages to @dest, or to anywhere if it is NULL. */
-void rds_sock_cancel(struct rds_sock *rs, const struct rds_addr *dest)
+static void drop_queued(struct rds_sock *rs, const struct rds_addr *dest)
 {
 	struct rds_conn *conn;
-
-	if (!atomic_read(&rs->send_charge))
-		return;
 
 	guard(mutex)(&rs->rn->mutex);
 	list_for_each_entry(conn, &rs->rn->conns, node)
 		if (ipv6_addr_equal(&conn->key.laddr, &rs->local.ip) &&
 		    (!dest || ipv6_addr_equal(&conn->key.faddr, &dest->ip)))
 			rds_queue_cancel(conn, rs, dest ? dest->port : -1);
+}
+
+/*
+ * Drops the unacknowledged messages to @dest, or to anywhere if it is NULL, and
+ * waits until no link uses the program's memory for them.
+ */
+void rds_sock_cancel(struct rds_sock *rs, const struct rds_addr *dest)
+{
+	if (atomic_read(&rs->send_charge))
+		drop_queued(rs, dest);
+	rds_loans_recall(rs, dest);
 }
 
 static int rds_release(struct socket *sock)
@@ -154,7 +161,7 @@ static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wai
 	if (!list_empty(&rs->inbox) || !list_empty(&rs->op_notes) ||
 	    !list_empty(&rs->zcopy_notes) || rs->cong_cleared)
 		mask |= EPOLLIN | EPOLLRDNORM;
-	if (atomic_read(&rs->send_charge) < rds_sock_sndbuf(rs))
+	if (atomic_read(&rs->send_charge) < rds_sock_send_limit(rs))
 		mask |= EPOLLOUT | EPOLLWRNORM;
 	return mask;
 }
@@ -196,7 +203,11 @@ static int rds_create(struct net *net, struct socket *sock, int protocol, int ke
 	rs = rds_sk(sock);
 	rs->rn = rds_net(net);
 	rs->cong_seen = atomic_read(&rs->rn->cong_updates);
+	rdma_owner_init(&rs->owner, NULL);
 	spin_lock_init(&rs->lock);
+	spin_lock_init(&rs->loan_lock);
+	INIT_LIST_HEAD(&rs->loans);
+	init_waitqueue_head(&rs->loans_back);
 	mutex_init(&rs->mr_mutex);
 	xa_init(&rs->mrs);
 	INIT_LIST_HEAD(&rs->congested_node);

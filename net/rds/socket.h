@@ -18,6 +18,7 @@ struct rds_note {
  * struct rds_sock - an AF_RDS socket
  * @sk: the generic socket
  * @rn: its namespace
+ * @owner: who opened it
  * @node: in rds_net.socks
  * @hash: in rds_net.ports
  * @trans: its transport; set once, under the socket lock
@@ -28,7 +29,12 @@ struct rds_note {
  * @send_charge: unacknowledged bytes, an empty message counting as one
  * @mr_mutex: guards @mrs
  * @mrs: its memory regions, by key
+ * @loan_lock: guards the next two
+ * @loans: its memory that links are using
+ * @nr_recalled: how many of them a cancel is waiting for
+ * @loans_back: where it waits
  * @congested_node: in rds_net.congested, under rds_net.cong_lock
+ * @listed_full: what the maps say of @full, under rds_net.cong_lock
  * @watcher_node: in rds_net.watchers, under rds_net.cong_lock
  * @cong_seen: rds_net.cong_updates at the last poll
  * @lock: guards all below
@@ -38,10 +44,12 @@ struct rds_note {
  * @trace: SO_RDS_MSG_RXPATH_LATENCY
  * @closed: nothing more may be queued
  * @congested: peers should not send to it
- * @pausing: it has paused a connection
+ * @full: nor send what they have queued
+ * @pausing: it is over its limit, and may have paused a connection
  * @inbox: received messages
  * @inbox_bytes: their payload
  * @inbox_memory: their true size
+ * @backlog: how much of that is beyond its allowance
  * @op_notes: outcomes of operations
  * @zcopy_notes: finished zero-copy sends
  * @cong_blocked: groups of ports that refused a send
@@ -50,6 +58,7 @@ struct rds_note {
 struct rds_sock {
 	struct sock sk;
 	struct rds_net *rn;
+	struct rdma_owner owner;
 	struct list_head node;
 	struct rhash_head hash;
 	const struct rds_transport *trans;
@@ -62,7 +71,13 @@ struct rds_sock {
 	struct mutex mr_mutex;	/* see above */
 	struct xarray mrs;
 
+	spinlock_t loan_lock;	/* see above */
+	struct list_head loans;
+	unsigned int nr_recalled;
+	wait_queue_head_t loans_back;
+
 	struct list_head congested_node;
+	bool listed_full;
 	struct list_head watcher_node;
 	int cong_seen;
 
@@ -73,10 +88,12 @@ struct rds_sock {
 	struct rds_rx_trace_so trace;
 	bool closed;
 	bool congested;
+	bool full;
 	bool pausing;
 	struct list_head inbox;
 	size_t inbox_bytes;
 	size_t inbox_memory;
+	size_t backlog;
 	struct list_head op_notes;
 	struct list_head zcopy_notes;
 	u64 cong_blocked;
@@ -103,6 +120,19 @@ static inline int rds_sock_sndbuf(const struct rds_sock *rs)
 static inline int rds_sock_rcvbuf(const struct rds_sock *rs)
 {
 	return READ_ONCE(rs->sk.sk_rcvbuf) / 2;
+}
+
+/*
+ * A pause also holds back the acknowledgments and maps that the reader may be waiting
+ * for.  So that it can answer its way out, it may then send more and heed no map.
+ */
+static inline int rds_sock_send_limit(const struct rds_sock *rs)
+{
+	u64 overdraft = 0;
+
+	if (READ_ONCE(rs->pausing))
+		overdraft = min(READ_ONCE(rs->rn->settings.max_receive_backlog), SZ_512M);
+	return rds_sock_sndbuf(rs) + overdraft;
 }
 
 /* socket.c */
@@ -132,7 +162,7 @@ struct rds_conn *rds_sock_conn(struct rds_sock *rs, const struct rds_addr *dest)
 void rds_sock_uncharge(struct rds_sock *rs, u32 len);
 
 /* inbox.c and recvmsg.c */
-int rds_inbox_add(struct rds_sock *rs, struct rds_msg *msg, struct rds_conn *conn);
+bool rds_inbox_add(struct rds_sock *rs, struct rds_msg *msg, struct rds_conn *conn);
 struct rds_msg *rds_inbox_take(struct rds_sock *rs, bool peek);
 void rds_inbox_put_back(struct rds_sock *rs, struct rds_msg *msg);
 void rds_inbox_close(struct rds_sock *rs);
@@ -140,11 +170,16 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t size, int flags);
 
 /* cong.c */
 void rds_cong_announce(struct rds_sock *rs);
-struct rds_msg *rds_cong_build_map(struct rds_conn *conn);
+struct rds_msg *rds_cong_build_map(struct rds_conn *conn, u32 len);
 void rds_cong_map_arrived(struct rds_conn *conn, struct rds_msg *map);
 bool rds_cong_test(struct rds_conn *conn, u16 port);
 int rds_cong_wait(struct rds_sock *rs, struct rds_conn *conn, u16 port, long *timeout);
 void rds_cong_unwatch(struct rds_sock *rs);
+
+/* loan.c */
+void rds_loan_begin(struct rds_loan *loan, struct rds_msg *msg, struct rds_path *path);
+void rds_loan_end(struct rds_loan *loan, struct rds_sock *rs);
+void rds_loans_recall(struct rds_sock *rs, const struct rds_addr *dest);
 
 /* pin.c */
 int rds_iovec_pages(const struct rds_iovec *iov);

@@ -10,6 +10,7 @@
 void rds_stream_join(struct rds_link *link)
 {
 	guard(spinlock_bh)(&link->conn->lock);
+	link->number = ++link->conn->nr_streams;
 	list_add_tail(&link->stream_node, &link->conn->streams);
 }
 EXPORT_SYMBOL_GPL(rds_stream_join);
@@ -38,6 +39,7 @@ bool rds_stream_catch_up(struct rds_link *link, bool last_chance)
 
 	/* Others may join meanwhile, but only behind @link. */
 	guard(mutex)(&conn->streams_mutex);
+	rds_history_prepare(conn);
 	list_for_each_entry(elder, &conn->streams, stream_node) {
 		if (elder == link)
 			break;

@@ -6,7 +6,7 @@
 #include "net.h"
 
 static unsigned long shortest_pause = 1, longest_pause = INT_MAX;
-static int smallest_backlog = SZ_1M;
+static unsigned long smallest_backlog = SZ_1M;
 
 /* @data starts as an offset into struct rds_settings. */
 #define SETTING(name, member, handler, low, high) {			\
@@ -30,7 +30,7 @@ static const struct ctl_table template[] = {
 	SETTING("ping_enable", ping_enable, proc_dointvec, NULL, NULL),
 	/* The limits on memory come last. */
 	SETTING("max_connections", max_connections, proc_dointvec_minmax, SYSCTL_ONE, NULL),
-	SETTING("max_receive_backlog", max_receive_backlog, proc_dointvec_minmax,
+	SETTING("max_receive_backlog", max_receive_backlog, proc_doulongvec_minmax,
 		&smallest_backlog, NULL),
 };
 
@@ -49,9 +49,9 @@ int rds_sysctl_register(struct rds_net *rn)
 		.max_unacked_packets = 8,
 		.max_unacked_bytes = SZ_16M,
 		.ping_enable = 1,
-		/* A busy RDMA link holds about 5 MiB, an idle one under 1. */
-		.max_connections = clamp(totalram_pages() / (SZ_8M / PAGE_SIZE), 256UL, 65536UL),
-		.max_receive_backlog = SZ_32M,
+		/* Its links apart, a connection holds under 40 KiB. */
+		.max_connections = clamp(totalram_pages() / (SZ_256K / PAGE_SIZE), 1024UL, 65536UL),
+		.max_receive_backlog = size_mul(totalram_pages() / 3, PAGE_SIZE),
 	};
 	for (size_t i = 0; i < size; i++) {
 		table[i].data = (u8 *)&rn->settings + (size_t)table[i].data;

@@ -55,7 +55,14 @@ struct rds_cause {
  * @asked: set by the transport once its own request has left
  * @failed: whether rds_link_fail() was called
  * @cause: what its first call said
- * @greeted: whether a message has arrived on it
+ * @retry: more than one attempt before it has failed
+ * @over_budget: set by the transport on an offer that it would rather not hold
+ * @number: for a stream, counts from 1 in the order in which they connected
+ * @greeted: whether a message has arrived on it, and has set the next three
+ * @kin: the peer is one of ours
+ * @peer_paths: paths that both ends support; 0 if the peer did not say
+ * @generation: the peer's; 0 for a stock peer
+ * @caught_up: a message that was not a duplicate has arrived on it
  * @port: the transport's well-known port, for reports
  * @stage: how far it has come, for reports
  * @device: the name of its RDMA device, for reports
@@ -72,7 +79,14 @@ struct rds_link {
 	bool asked;
 	bool failed;
 	struct rds_cause cause;
+	bool retry;
+	bool over_budget;
+	u32 number;
 	bool greeted;
+	bool kin;
+	u8 peer_paths;
+	u32 generation;
+	bool caught_up;
 	u16 port;
 	const char *stage;
 	const char *device;
@@ -108,6 +122,7 @@ enum rds_op_kind {
  * @swap_mask: which bits to store
  * @pins: the local memory
  * @msg: its message, which it holds once a link has taken it
+ * @loan: from then on
  * @note: the notification, if any is wanted
  */
 struct rds_op {
@@ -124,6 +139,7 @@ struct rds_op {
 	u64 swap_mask;
 	struct rds_pins pins;
 	struct rds_msg *msg;
+	struct rds_loan loan;
 	struct rds_note *note;
 };
 
@@ -210,6 +226,7 @@ void rds_transport_unregister(const struct rds_transport *trans);
 /* conn.c */
 struct rds_conn *rds_conn_for_offer(struct net *net, const struct rds_transport *trans,
 				    const struct rds_key *key, u16 port);
+bool rds_peer_is_overrun(struct net *net, const struct rds_key *key);
 void rds_conn_put(struct rds_conn *conn);
 void rds_conns_reset(struct net *net, const struct rds_transport *trans);
 void rds_conns_destroy(struct net *net, const struct rds_transport *trans);
@@ -232,7 +249,7 @@ void rds_link_acked(struct rds_link *link, u64 mark);
 
 /* deliver.c */
 bool rds_link_decode(struct rds_link *link, struct rds_hdr *hdr, const u8 *wire);
-int rds_link_deliver(struct rds_link *link, struct rds_msg *msg);
+void rds_link_deliver(struct rds_link *link, struct rds_msg *msg);
 bool rds_link_paused(const struct rds_link *link);
 
 /* stream.c */
@@ -255,6 +272,12 @@ void rds_info_add_counters(struct rds_info *info, const char *const *names, unsi
 static inline bool rds_key_is_lower(const struct rds_key *key)
 {
 	return memcmp(&key->laddr, &key->faddr, sizeof(key->laddr)) < 0;
+}
+
+/* Any user of a peer can ask for 255 types of service, so those get half of a limit. */
+static inline unsigned int rds_peers_share(const struct rds_key *key, unsigned int limit)
+{
+	return key->tos ? DIV_ROUND_UP(limit, 2) : limit;
 }
 
 #endif /* _RDS_TRANSPORT_H */

@@ -80,6 +80,10 @@ static void encode_extensions(const struct rds_hdr *hdr, u8 *wire)
 	body = hdr->generation ? add_extension(wire, &at, EXT_GENERATION) : NULL;
 	if (body)
 		put_unaligned_be32(hdr->generation, body);
+
+	body = hdr->version ? add_extension(wire, &at, EXT_VERSION) : NULL;
+	if (body)
+		put_unaligned_be32(hdr->version, body);
 }
 
 /* Writes RDS_HDR_BYTES at @wire. */
@@ -111,6 +115,9 @@ static void decode_extensions(struct rds_hdr *hdr, const u8 *wire)
 		at += ext_bytes[type];
 
 		switch (type) {
+		case EXT_VERSION:
+			hdr->version = get_unaligned_be32(body);
+			break;
 		case EXT_USED_KEY:
 			hdr->has_used_key = true;
 			hdr->used_key = get_unaligned_be32(body);

@@ -9,6 +9,10 @@
 #define RDS_FRAG_BYTES		4096
 #define RDS_MAX_PAYLOAD		0x100000U
 #define RDS_MAP_BYTES		8192	/* one little-endian bit for each port */
+#define RDS_LONG_MAP_BYTES	16384	/* the same, and then a bit for each port that is full */
+
+/* In the map that starts a link: the sender's numbers never fall, and it obeys long maps. */
+#define RDS_KIN_VERSION		0x48570001
 
 #define RDS_PING_PORT		0
 #define RDS_PROBE_PORT		1
@@ -31,6 +35,7 @@
  * @has_cookie: whether @cookie is present
  * @npaths: paths that the sender supports; 0 if absent
  * @generation: changes when the sender loses its state; 0 if absent
+ * @version: RDS_KIN_VERSION from one of ours; 0 if absent
  * @used_key: the receiver's region that an RDMA operation has just used
  * @cookie: a region of the sender's: its key, and above that its offset
  */
@@ -46,6 +51,7 @@ struct rds_hdr {
 	bool has_cookie;
 	u16 npaths;
 	u32 generation;
+	u32 version;
 	u32 used_key;
 	u64 cookie;
 };
@@ -55,6 +61,17 @@ enum rds_hdr_fault {
 	RDS_HDR_BAD_CHECKSUM,
 	RDS_HDR_TOO_LONG,
 };
+
+/* These two are for streams. */
+static inline bool rds_hdr_is_probe(const struct rds_hdr *hdr)
+{
+	return hdr->sport == RDS_PROBE_PORT && hdr->dport == RDS_PING_PORT;
+}
+
+static inline bool rds_hdr_answers_probe(const struct rds_hdr *hdr)
+{
+	return hdr->sport == RDS_PING_PORT && hdr->dport == RDS_PROBE_PORT;
+}
 
 void rds_hdr_encode(const struct rds_hdr *hdr, u8 *wire, bool checksum);
 enum rds_hdr_fault rds_hdr_decode(struct rds_hdr *hdr, const u8 *wire, bool checksum);

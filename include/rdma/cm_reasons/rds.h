@@ -47,10 +47,12 @@
 	R(RDS_BAD_FRAME, "The RDS peer sent a malformed message",	\
 	  "Suspect the peer's software or corruption on the path")	\
 	R(RDS_TOO_MANY_PEERS, "The limit on RDS connections was reached", \
-	  "Raise net.rds.max_connections")				\
+	  "Raise net.rds.max_connections, or net.rds.ib.max_accepted_links") \
 	R(RDS_OVERRUN, "An RDS peer kept sending to a congested port",	\
 	  "Read the socket faster, or raise net.rds.max_receive_backlog") \
 	R(RDS_RESET, "An RDS link was reset to apply a setting",	\
-	  "None is needed")
+	  "None is needed")						\
+	R(RDS_STALLED, "An RDS link stalled while it held memory that a program wanted back", \
+	  "Check the cable and the peer; the link was reset for a cancel or a close")
 
 #endif /* _RDMA_CM_REASONS_RDS_H */

@@ -89,7 +89,8 @@ static int link_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	else if (event->event == RDMA_CM_EVENT_ADDR_RESOLVED)
 		addr_resolved(rl);
 	else if (event->event == RDMA_CM_EVENT_ROUTE_RESOLVED)
-		queue_work(rds_rdma_workqueue, &rl->connect_work);
+		queue_work(rl->link.retry ? rds_rdma_retry_workqueue : rds_rdma_workqueue,
+			   &rl->connect_work);
 	else if (event->event == RDMA_CM_EVENT_ESTABLISHED)
 		established(rl, &event->param.conn);
 	else
@@ -282,7 +283,7 @@ static bool offer_link(struct rds_conn *conn, struct rdma_cm_id *id,
 		rds_rdma_count(ib_connect_raced);
 		rds_rdma_detach(rl);
 	}
-	kfree(rl);
+	rds_rdma_link_free(&rl->link);
 	return false;
 }
 

@@ -10,6 +10,8 @@
 #define READ_REGIONS	4
 #define MAX_SEND_SGES	4
 
+static atomic_t accepted_links;
+
 static void completion_failed(struct rds_rdma_link *rl, const struct ib_wc *wc)
 {
 	enum rdma_reason reason = RDMA_REASON_RDS_LINK_ERROR;
@@ -153,7 +155,20 @@ struct rds_rdma_link *rds_rdma_link_alloc(struct rds_conn *conn, bool passive)
 	INIT_LIST_HEAD(&rl->ops.runs);
 	INIT_LIST_HEAD(&rl->posted_regs);
 	rds_rdma_tx_init(rl);
+	if (passive) {
+		u32 limit = READ_ONCE(rds_rdma_settings.max_accepted_links);
+
+		rl->link.over_budget = atomic_inc_return(&accepted_links) >
+				       rds_peers_share(rl->link.key, limit);
+	}
 	return rl;
+}
+
+void rds_rdma_link_free(struct rds_link *link)
+{
+	if (link->passive)
+		atomic_dec(&accepted_links);
+	kfree(to_rdma_link(link));
 }
 
 /* Drivers round a queue up to a power of two after adding an entry, so stay below one. */

@@ -6,6 +6,8 @@
 
 DEFINE_PER_CPU(struct rds_rdma_counters, rds_rdma_counters);
 struct workqueue_struct *rds_rdma_workqueue;
+/* An iWARP connect can hold its worker, so peers that stay silent get a queue of their own. */
+struct workqueue_struct *rds_rdma_retry_workqueue;
 
 /* Seven tries of 134 ms give a silent peer about as long as stock's two of 537 ms. */
 struct rds_rdma_settings rds_rdma_settings = {
@@ -27,7 +29,7 @@ MODULE_PARM_DESC(rds_ib_mr_8k_pool_size, "Most regions of one or two pages on a 
 module_param_named(rds_ib_mr_1m_pool_size, rds_rdma_settings.max_large_mrs, uint, 0444);
 MODULE_PARM_DESC(rds_ib_mr_1m_pool_size, "Most regions of more pages on a device");
 
-static unsigned long most_wrs = U32_MAX, most_unsignalled = 64;
+static unsigned long most_wrs = U32_MAX, most_unsignalled = 64, most_links = INT_MAX;
 
 #define SETTING(name, handler, low, high) {		\
 	.procname = #name,				\
@@ -44,6 +46,7 @@ static struct ctl_table sysctl_table[] = {
 	SETTING(max_recv_wr, proc_doulongvec_minmax, SYSCTL_LONG_ONE, &most_wrs),
 	SETTING(max_unsignaled_wr, proc_doulongvec_minmax, SYSCTL_LONG_ONE, &most_unsignalled),
 	SETTING(max_recv_allocation, proc_doulongvec_minmax, NULL, NULL),
+	SETTING(max_accepted_links, proc_doulongvec_minmax, SYSCTL_LONG_ONE, &most_links),
 	SETTING(flow_control, proc_dointvec, NULL, NULL),
 };
 
@@ -69,11 +72,6 @@ static struct rds_link *create_link(struct rds_conn *conn)
 	return rl ? &rl->link : NULL;
 }
 
-static void free_link(struct rds_link *link)
-{
-	kfree(to_rdma_link(link));
-}
-
 static void add_counters(struct net *net, struct rds_info *info)
 {
 	static const char *const names[] = { RDS_RDMA_COUNTERS(RDS_COUNTER_NAME) };
@@ -95,7 +93,7 @@ const struct rds_transport rds_rdma_transport = {
 	.xmit = rds_rdma_xmit,
 	.resume = rds_rdma_resume,
 	.close = rds_rdma_close,
-	.free = free_link,
+	.free = rds_rdma_link_free,
 	.mr_create = rds_rdma_mr_create,
 	.mr_register = rds_rdma_mr_register,
 	.mr_wait = rds_rdma_mr_wait,
@@ -110,12 +108,18 @@ static int __init rds_rdma_init(void)
 	int err = -ENOMEM;
 
 	rds_rdma_settings.max_recv_allocation = totalram_pages() / 3;
+	/* An idle link holds under 1 MiB. */
+	rds_rdma_settings.max_accepted_links = max(totalram_pages() / (SZ_2M / PAGE_SIZE), 256UL);
 	rds_rdma_workqueue = alloc_workqueue("rds_rdma", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
 	if (!rds_rdma_workqueue)
 		return -ENOMEM;
+	rds_rdma_retry_workqueue = alloc_workqueue("rds_rdma_retry", WQ_UNBOUND,
+						   WQ_UNBOUND_MAX_ACTIVE);
+	if (!rds_rdma_retry_workqueue)
+		goto free_workqueue;
 	sysctls = register_net_sysctl(&init_net, "net/rds/ib", sysctl_table);
 	if (!sysctls)
-		goto free_workqueue;
+		goto free_retry_workqueue;
 	err = rds_rdma_devices_init();
 	if (err)
 		goto free_sysctls;
@@ -129,6 +133,8 @@ static int __init rds_rdma_init(void)
 	rds_rdma_devices_exit();
 free_sysctls:
 	unregister_net_sysctl_table(sysctls);
+free_retry_workqueue:
+	destroy_workqueue(rds_rdma_retry_workqueue);
 free_workqueue:
 	destroy_workqueue(rds_rdma_workqueue);
 	return err;
@@ -141,6 +147,7 @@ static void __exit rds_rdma_exit(void)
 	rds_conns_destroy(&init_net, &rds_rdma_transport);
 	rds_rdma_devices_exit();
 	unregister_net_sysctl_table(sysctls);
+	destroy_workqueue(rds_rdma_retry_workqueue);
 	destroy_workqueue(rds_rdma_workqueue);
 }
 

@@ -57,6 +57,7 @@ struct rds_rdma_settings {
 	unsigned long max_recv_wr;
 	unsigned long max_unsignaled_wr;
 	unsigned long max_recv_allocation;	/* in fragments */
+	unsigned long max_accepted_links;
 	int flow_control;
 	unsigned int retry_count;
 	unsigned int ack_timeout;
@@ -259,6 +260,7 @@ struct rds_rdma_link {
 extern const struct rds_transport rds_rdma_transport;
 extern struct rds_rdma_settings rds_rdma_settings;
 extern struct workqueue_struct *rds_rdma_workqueue;
+extern struct workqueue_struct *rds_rdma_retry_workqueue;
 
 static inline struct rds_rdma_link *to_rdma_link(struct rds_link *link)
 {
@@ -294,6 +296,7 @@ void rds_rdma_hang_up(struct rds_rdma_link *rl);
 
 /* link.c */
 struct rds_rdma_link *rds_rdma_link_alloc(struct rds_conn *conn, bool passive);
+void rds_rdma_link_free(struct rds_link *link);
 bool rds_rdma_link_setup(struct rds_rdma_link *rl);
 void rds_rdma_resume(struct rds_link *link);
 void rds_rdma_close(struct rds_link *link);

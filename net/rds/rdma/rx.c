@@ -90,14 +90,12 @@ static bool take_payload(struct rds_rdma_link *rl, struct buffer *buf, u32 len)
 	return true;
 }
 
-static bool deliver(struct rds_rdma_link *rl, struct rds_msg *msg, const struct rds_hdr *hdr)
+static void deliver(struct rds_rdma_link *rl, struct rds_msg *msg, const struct rds_hdr *hdr)
 {
-	if (rds_link_deliver(&rl->link, msg))
-		return false;
+	rds_link_deliver(&rl->link, msg);
 	if (hdr->flags != RDS_HDR_MAP)
 		rl->news.received = hdr->seq;
 	rl->news.ack_wanted |= hdr->flags & RDS_HDR_WANT_ACK;
-	return true;
 }
 
 static bool same_message(const struct rds_hdr *a, const struct rds_hdr *b)
@@ -134,7 +132,8 @@ static bool take_fragment(struct rds_rdma_link *rl, struct buffer *buf, const st
 		return true;
 
 	rx->msg = NULL;
-	return deliver(rl, msg, hdr);
+	deliver(rl, msg, hdr);
+	return true;
 }
 
 static bool unpack(struct rds_rdma_link *rl, const u8 *at, u32 left)
@@ -150,8 +149,7 @@ static bool unpack(struct rds_rdma_link *rl, const u8 *at, u32 left)
 		if (!msg)
 			return out_of_memory(rl);
 		memcpy(msg->data, at + RDS_HDR_BYTES, hdr.len);
-		if (!deliver(rl, msg, &hdr))
-			return false;
+		deliver(rl, msg, &hdr);
 		at += RDS_HDR_BYTES + hdr.len;
 		left -= RDS_HDR_BYTES + hdr.len;
 	}

@@ -2,8 +2,7 @@
 /* The listener of one namespace, for IPv4 and IPv6 together. */
 #include "tcp.h"
 
-#define BACKLOG		64
-#define ACCEPT_RETRY	(HZ / 10)
+#define ACCEPT_RETRY (HZ / 10)
 
 static void key_of(const struct sock *sk, struct rds_key *key)
 {
@@ -21,6 +20,12 @@ static void key_of(const struct sock *sk, struct rds_key *key)
 #endif
 }
 
+static void reset(struct socket *sock)
+{
+	tcp_abort(sock->sk, ECONNABORTED);
+	sock_release(sock);
+}
+
 static void take(struct rds_tcp_net *tn, struct socket *sock)
 {
 	struct rds_conn *conn;
@@ -34,29 +39,60 @@ static void take(struct rds_tcp_net *tn, struct socket *sock)
 		return;
 	}
 
-	tcp_abort(sock->sk, ECONNABORTED);
-	sock_release(sock);
+	reset(sock);
 	if (conn) {
 		rds_conn_prodded(conn);
 		rds_conn_put(conn);
 	}
 }
 
+/*
+ * A stream from a peer that has overrun a socket can be neither read nor reset,
+ * since TCP has acknowledged what it holds.  It waits, and so do those after it.
+ */
+static bool must_wait(struct rds_tcp_net *tn, struct socket *sock)
+{
+	struct rds_key key, other;
+
+	key_of(sock->sk, &key);
+	if (rds_key_is_lower(&key))
+		return false;
+	for (unsigned int i = 0; i < tn->nr_waiting; i++) {
+		key_of(tn->waiting[i]->sk, &other);
+		if (!memcmp(&key, &other, sizeof(key)))
+			return true;
+	}
+	return rds_peer_is_overrun(tn->net, &key);
+}
+
+static void take_or_keep(struct rds_tcp_net *tn, struct socket *sock)
+{
+	if (must_wait(tn, sock))
+		tn->waiting[tn->nr_waiting++] = sock;
+	else
+		take(tn, sock);
+}
+
 static void accept_all(struct work_struct *work)
 {
 	struct rds_tcp_net *tn = container_of(to_delayed_work(work), struct rds_tcp_net,
 					      accept_work);
+	unsigned int nr_kept = tn->nr_waiting;
 	struct socket *sock;
-	int err;
+	int err = 0;
+
+	tn->nr_waiting = 0;
+	for (unsigned int i = 0; i < nr_kept; i++)
+		take_or_keep(tn, tn->waiting[i]);
 
 	/* A bounded round, so that stopping the listener never waits for a flood. */
-	for (unsigned int i = 0; i < BACKLOG; i++) {
-		err = kernel_accept(tn->listener, &sock, O_NONBLOCK);
-		if (err)
-			break;
-		take(tn, sock);
+	for (unsigned int i = 0; i < RDS_TCP_BACKLOG && !err; i++) {
+		err = tn->nr_waiting < RDS_TCP_BACKLOG ?
+		      kernel_accept(tn->listener, &sock, O_NONBLOCK) : -ENOBUFS;
+		if (!err)
+			take_or_keep(tn, sock);
 	}
-	if (err != -EAGAIN)
+	if (err != -EAGAIN || tn->nr_waiting)
 		queue_delayed_work(rds_tcp_workqueue, &tn->accept_work, err ? ACCEPT_RETRY : 0);
 }
 
@@ -93,7 +129,7 @@ int rds_tcp_listen(struct rds_tcp_net *tn)
 	__rcu_assign_sk_user_data_with_flags(sk, tn, SK_USER_DATA_NOCOPY);
 
 	err = kernel_bind(tn->listener, &any.sa, sizeof(any)) ?:
-	      kernel_listen(tn->listener, BACKLOG);
+	      kernel_listen(tn->listener, RDS_TCP_BACKLOG);
 	if (err) {
 		pr_err("rds_tcp: cannot listen on TCP port %u: %pe\n", RDS_TCP_PORT, ERR_PTR(err));
 		sock_release(tn->listener);
@@ -104,6 +140,8 @@ int rds_tcp_listen(struct rds_tcp_net *tn)
 void rds_tcp_unlisten(struct rds_tcp_net *tn)
 {
 	disable_delayed_work_sync(&tn->accept_work);
+	while (tn->nr_waiting)
+		reset(tn->waiting[--tn->nr_waiting]);
 	rcu_assign_sk_user_data(tn->listener->sk, NULL);
 	sock_release(tn->listener);
 }

@@ -37,11 +37,11 @@ static bool advance(struct reader *reader)
 		msg = rx->msg;
 		WRITE_ONCE(rx->msg, NULL);
 		WRITE_ONCE(rx->got, 0);
-		rx->broken = rds_link_deliver(&tl->link, msg);
+		rds_link_deliver(&tl->link, msg);
 		if (first && !tl->link.passive)
 			rds_link_up(&tl->link);
 	}
-	return !rx->broken;
+	return true;
 }
 
 /* Returns where the next bytes go, or NULL to leave them in the socket for now. */
@@ -97,14 +97,16 @@ static bool read_socket(struct rds_tcp_link *tl, gfp_t gfp, bool despite_pause)
 	return !reader.paused && !reader.short_of_memory;
 }
 
+/* With @despite_pause it is the last chance for what TCP has acknowledged. */
 bool rds_tcp_drain(struct rds_link *link, bool despite_pause)
 {
+	gfp_t gfp = GFP_KERNEL | (despite_pause ? __GFP_NOFAIL : 0);
 	struct rds_tcp_link *tl = to_tcp_link(link);
 	bool empty;
 
 	lock_sock(tl->sock->sk);
 	WRITE_ONCE(tl->rx.has_turn, true);
-	empty = read_socket(tl, GFP_KERNEL, despite_pause);
+	empty = read_socket(tl, gfp, despite_pause);
 	release_sock(tl->sock->sk);
 	return empty;
 }

@@ -22,11 +22,15 @@ struct rds_tcp_counters {
 	RDS_TCP_COUNTERS(RDS_COUNTER_MEMBER)
 };
 
+#define RDS_TCP_BACKLOG 64
+
 /* One for each namespace.  A buffer size of 0 leaves it to TCP. */
 struct rds_tcp_net {
 	struct net *net;
 	struct socket *listener;
 	struct delayed_work accept_work;
+	struct socket *waiting[RDS_TCP_BACKLOG];	/* accepted, but left unread */
+	unsigned int nr_waiting;
 	struct rds_tcp_counters __percpu *counters;
 	struct ctl_table_header *sysctls;
 	int sndbuf;

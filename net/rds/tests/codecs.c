@@ -55,6 +55,18 @@ static void checksum_catches_every_flipped_bit(struct kunit *test)
 	}
 }
 
+static void greeting_fits(struct kunit *test)
+{
+	struct rds_hdr hdr = { .npaths = 8, .generation = 7, .version = RDS_KIN_VERSION };
+	u8 wire[RDS_HDR_BYTES];
+
+	rds_hdr_encode(&hdr, wire, true);
+	KUNIT_EXPECT_EQ(test, rds_hdr_decode(&hdr, wire, true), RDS_HDR_OK);
+	KUNIT_EXPECT_EQ(test, hdr.npaths, 8);
+	KUNIT_EXPECT_EQ(test, hdr.generation, 7);
+	KUNIT_EXPECT_EQ(test, hdr.version, RDS_KIN_VERSION);
+}
+
 static void length_is_bounded(struct kunit *test)
 {
 	struct rds_hdr hdr = { .len = RDS_MAX_PAYLOAD };
@@ -161,6 +173,7 @@ static void versions(struct kunit *test)
 static struct kunit_case codec_cases[] = {
 	KUNIT_CASE(header_layout),
 	KUNIT_CASE(checksum_catches_every_flipped_bit),
+	KUNIT_CASE(greeting_fits),
 	KUNIT_CASE(length_is_bounded),
 	KUNIT_CASE(extensions),
 	KUNIT_CASE(extensions_that_do_not_fit_are_left_out),

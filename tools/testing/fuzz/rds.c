@@ -12,7 +12,7 @@ static bool same(const struct rds_hdr *a, const struct rds_hdr *b)
 	       a->credit == b->credit && a->has_used_key == b->has_used_key &&
 	       a->has_cookie == b->has_cookie && a->npaths == b->npaths &&
 	       a->generation == b->generation && a->used_key == b->used_key &&
-	       a->cookie == b->cookie;
+	       a->cookie == b->cookie && a->version == b->version;
 }
 
 /* @wire is overwritten.  A change of any one bit must then fail the checksum. */
