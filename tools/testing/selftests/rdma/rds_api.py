@@ -172,6 +172,16 @@ def sysctl(name, value=None):
         return int(file.read()) if value is None else file.write(str(value))
 
 
+@contextmanager
+def setting(name, value):
+    before = sysctl(name)
+    sysctl(name, value)
+    try:
+        yield
+    finally:
+        sysctl(name, before)
+
+
 def main(cases):
     """The arguments are a comma-separated list of cases, then theirs."""
     sys.stdout.reconfigure(line_buffering=True)

@@ -153,6 +153,16 @@ def datagrams(here):
         receiver.close()
 
 
+def loopback_takes_more_than_a_buffer(here):
+    sock = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET)
+    sock.bind(("127.0.0.1", 0))
+    for number in range(40):
+        sock.sendto(bytes([number]) * 50000, MSG_DONTWAIT, sock.getsockname())
+        until(lambda: select.select([], [sock], [], 0)[1])
+    for number in range(40):
+        assert sock.recv(MIB) == bytes([number]) * 50000
+
+
 def receiving(here):
     sock = Socket(here)
     peer = sock.getsockname()
@@ -276,7 +286,7 @@ def our_eviction_strands_no_sender(here):
     sender.set(rds.MONITOR, 1)
     count = fill(sender, (host, 70))
 
-    # The newest unused connection, which is the sender's, makes way.
+    # Unused connections make way, and the sender's is one.
     rds.sysctl("max_connections", 1)
     ping(Socket("127.0.0.71"), "127.0.0.71")
     rds.sysctl("max_connections", limit)
@@ -286,13 +296,12 @@ def our_eviction_strands_no_sender(here):
     await_clear(sender, 70)
 
 
+@rds.setting("max_receive_backlog", MIB)
 def our_empty_messages_are_bounded(here):
-    rds.sysctl("max_receive_backlog", MIB)
     sender, receiver = Socket("127.0.0.1"), Socket("127.0.0.1", rcvbuf=5000)
     with fails("ENOBUFS"):
         for _ in range(10000):
             sender.sendto(b"", MSG_DONTWAIT, receiver.getsockname())
-    rds.sysctl("max_receive_backlog", 32 * MIB)
 
 
 def our_pins_are_charged(here):
@@ -525,6 +534,26 @@ def our_bad_key(here, there):
     assert token == 3 and status in (rds.REMOTE_ERROR, rds.DROPPED)
     print("status", status)
     user.finish()
+
+
+def our_cancel_and_close_wait_for_the_device(here, there):
+    """Nothing gets in, so a read stays with the device until its link ends."""
+    control = Borrower(here, there)
+    for closing in False, True:
+        cookie, _ = control.borrow(0, 100000)
+        sock, before = Socket(here), rds.pinned_pages()
+        assert os.system("nft 'add table ip cut; add chain ip cut c"
+                         " { type filter hook input priority 0; policy drop; }'") == 0
+        sock.tell(b"", control.peer,
+                  control.memory.transfer(cookie, 0, [(0, 100000)], rds.NOTIFY | rds.SILENT, 4))
+        if closing:
+            sock.close()
+        else:
+            sock.set(rds.CANCEL, sockaddr(*control.peer))
+        assert rds.pinned_pages() == before
+        assert os.system("nft delete table ip cut") == 0
+        assert closing or outcome(sock) in ((4, rds.DROPPED), (4, rds.CANCELED))
+        control.finish()
 
 
 def dismiss_owner(here, there):

@@ -13,8 +13,13 @@ PATIENCE = 300
 
 def install(*guests):
     for guest in guests:
-        for name in "rds_api.py", "rds_cases.py", "rds_mock.py":
+        for name in "rds_api.py", "rds_cases.py", "rds_history.py", "rds_mock.py", "rds_sharing.py":
             guest.write(f"/tmp/{name}", Path(__file__).with_name(name))
+
+
+def forget_connections(guest):
+    guest.wait_for("modprobe -r rds_tcp rds_rdma rds", PATIENCE)
+    guest.run("modprobe -a rds_rdma rds_tcp")
 
 
 def start_cases(guest, names, *arguments, script="rds_cases"):

@@ -112,8 +112,8 @@ def unread_pongs_are_bounded():
     assert 500 < len(sock.info(rds.UNSENT)) + len(sock.info(rds.UNACKED)) <= 1024
 
 
+@rds.setting("max_receive_backlog", MIB)
 def ignored_congestion_pauses_the_peer():
-    rds.sysctl("max_receive_backlog", MIB)
     sock, peer = Socket(HOST, 80, rcvbuf=10000), dial(4)
     stream = memoryview(b"".join(frame(seq, bytes([seq]) * 100000) for seq in range(1, 201)))
     peer.settimeout(1)
@@ -128,9 +128,9 @@ def ignored_congestion_pauses_the_peer():
             with suppress(BlockingIOError):
                 stream = stream[peer.send(stream):]
         assert sock.recv(MIB) == bytes([seq]) * 100000
-    rds.sysctl("max_receive_backlog", 32 * MIB)
 
 
+@rds.setting("max_receive_backlog", MIB)
 def a_new_link_does_not_overtake_a_paused_one():
     def links():
         return sum(record[6:10] == socket.inet_aton("10.9.0.1")
@@ -142,7 +142,6 @@ def a_new_link_does_not_overtake_a_paused_one():
         assert peer.recv(1)
         return peer
 
-    rds.sysctl("max_receive_backlog", MIB)
     sock = Socket(HOST, 80, rcvbuf=10000)
     for generation, new_link_ends in (11, False), (12, True):
         until(lambda: not links())
@@ -161,7 +160,6 @@ def a_new_link_does_not_overtake_a_paused_one():
                 until(lambda: len(sock.info(rds.INBOX)) > 2)
             assert [sock.recv(MIB)[:1] for _ in range(5)] == [b"\0", b"\0", b"a", b"b", b"c"]
         assert not sock.info(rds.INBOX)
-    rds.sysctl("max_receive_backlog", 32 * MIB)
 
 
 def connections_are_bounded():

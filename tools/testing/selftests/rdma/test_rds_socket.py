@@ -3,13 +3,14 @@
 import re
 
 import pytest
-from rds_lab import OURS, PATIENCE, install, run_cases
+from rds_lab import OURS, PATIENCE, forget_connections, install, run_cases
 from recorder import explained
 
 from lab import STOCK, Spec, kernel
 
 LOAD = ("rds_rdma", "rds_tcp", "rdma_ucm")
-COMMON = "binding,options,bad_sends,datagrams,receiving,full_queue_and_cancel,type_of_service,info"
+COMMON = ("binding,options,bad_sends,datagrams,loopback_takes_more_than_a_buffer,receiving,"
+          "full_queue_and_cancel,type_of_service,info")
 ONLY_OURS = ("our_local_congestion,our_empty_messages_are_bounded,our_pins_are_charged,"
              "our_region_outlives_its_device,our_keys_stay_unique_across_devices,"
              "our_eviction_strands_no_sender")
@@ -37,6 +38,7 @@ def test_limits_and_pinned_pages(lab):
 
 def test_misbehaving_tcp_peer(lab):
     guest = lab.guest(Spec(ours=OURS, load=LOAD), setup=install)
+    forget_connections(guest)
     run_cases(guest, BAD_PEERS, script="rds_mock")
     for reason in "RDS_PEER_RESTARTED", "RDS_TOO_MANY_PEERS":
         explained(guest, "", reason)
@@ -61,6 +63,7 @@ def test_namespaces_keep_their_own_state(lab):
 def test_all_of_it_on_the_debug_kernel(lab):
     guest = lab.guest(Spec(ours=OURS, load=LOAD, kernel="debug", cpus=2), setup=install)
     run_cases(guest, f"{COMMON},{ONLY_OURS}", guest.ip)
+    forget_connections(guest)
     run_cases(guest, BAD_PEERS, script="rds_mock")
     guest.run("ip netns del mock")
     guest.wait_for("modprobe -r rds_tcp rds_rdma rds", PATIENCE)
