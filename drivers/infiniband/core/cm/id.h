@@ -248,7 +248,7 @@ bool cm_drep_overdue(struct cm_id *id);
 void cm_wait_begin(struct cm_id *id, enum cm_kind kind);
 void cm_wait_sent(struct cm_id *id, bool request);
 void cm_wait_schedule(struct cm_id *id);
-void cm_wait_expire(struct cm_id *id);
+void cm_wait_expire(struct cm_id *id, bool clogs);
 void cm_wait_extend(struct cm_id *id, u32 service_timeout);
 bool cm_wait_outlasts_stale(struct cm_id *id);
 void cm_wait_refused(struct cm_id *id);

@@ -7,7 +7,8 @@
 #include <rdma/ib_cache.h>
 #include <rdma/opa_addr.h>
 
-#define CM_ANY_LID 0xffff
+#define CM_ANY_LID	0xffff
+#define CM_ARP_SPACING	DIV_ROUND_UP(HZ, 8)
 
 void cm_av_release(struct cm_av *av)
 {
@@ -21,14 +22,40 @@ void cm_av_loosen(struct cm_av *av)
 		cm_av_release(av);
 }
 
+/*
+ * rxe stops QP1, for all peers, while 64 of its packets wait for ARP, and ARP takes
+ * 3 s to fail.  So of the repeats that stock would not send, only enough leave for a
+ * host that is not answering to keep ARP asking.  Process context; uses no GID.
+ */
+bool cm_av_would_clog(const struct cm_av *av)
+{
+	struct cm_device *dev = av->port->dev;
+	unsigned long next = READ_ONCE(dev->next_arp);
+	struct sockaddr_in6 from, to;
+	struct rdma_next_hop hop;
+
+	rdma_gid2ip((struct sockaddr *)&from, &av->source.gid);
+	rdma_gid2ip((struct sockaddr *)&to, &av->ah.grh.dgid);
+	if (rdma_neigh_peek(&init_net, av->source.ifindex, (struct sockaddr *)&from,
+			    (struct sockaddr *)&to, &hop))
+		return false;
+	return time_in_range_open(jiffies, next - CM_ARP_SPACING, next) ||
+	       !try_cmpxchg(&dev->next_arp, &next, jiffies + CM_ARP_SPACING);
+}
+
 static void cm_av_set_port(struct cm_av *av, struct cm_port *port)
 {
 	const struct ib_gid_attr *attr = av->ah.grh.sgid_attr;
+	struct net_device *ndev;
 
 	av->port = port;
-	if (attr)
-		av->source = (struct cm_source){ attr->gid, attr->gid_type,
-						 rcu_access_pointer(attr->ndev) };
+	if (!attr)
+		return;
+	guard(rcu)();
+	ndev = rcu_dereference(attr->ndev);
+	av->source = (struct cm_source){ attr->gid, attr->gid_type, ndev };
+	if (ndev)
+		av->source.ifindex = ndev->ifindex;
 }
 
 static struct cm_port *cm_port_for_path(struct cm_device *dev, struct sa_path_rec *path,

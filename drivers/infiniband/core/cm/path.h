@@ -9,6 +9,7 @@ int cm_av_from_path(struct cm_av *av, struct cm_device *dev, struct sa_path_rec 
 		    const struct ib_gid_attr *sgid_attr);
 bool cm_av_peek_back(struct cm_rx *rx);
 int cm_av_resolve_back(struct cm_rx *rx);
+bool cm_av_would_clog(const struct cm_av *av);
 void cm_av_loosen(struct cm_av *av);
 void cm_av_release(struct cm_av *av);
 

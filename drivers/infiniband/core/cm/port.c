@@ -78,7 +78,7 @@ static bool cm_av_has_link(const struct cm_av *av)
 	ndev = rdma_read_gid_attr_ndev_rcu(source);
 	if (IS_ERR(ndev) || !netif_running(ndev))
 		return false;
-	return av->port->dev->ib->ops.driver_id != RDMA_DRIVER_RXE ||
+	return !av->port->dev->is_rxe ||
 	       (net_eq(dev_net(ndev), &init_net) && cm_has_address(ndev, &source->gid));
 }
 
@@ -272,6 +272,8 @@ static struct cm_device *cm_device_alloc(struct ib_device *ib)
 	dev->ib = ib;
 	dev->guid = ib->node_guid;
 	dev->ack_delay = ib->attrs.local_ca_ack_delay;
+	dev->is_rxe = ib->ops.driver_id == RDMA_DRIVER_RXE;
+	dev->next_arp = jiffies;
 	dev->hash_seed = get_random_u32();
 	spin_lock_init(&dev->lock);
 	INIT_LIST_HEAD(&dev->orphans);

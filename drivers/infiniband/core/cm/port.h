@@ -49,6 +49,8 @@ struct cm_device {
 	struct list_head node;
 	__be64 guid;
 	u8 ack_delay;
+	bool is_rxe;
+	unsigned long next_arp;		/* see cm_av_would_clog() */
 	u32 hash_seed;
 	atomic_t sending;
 	atomic_t held;
@@ -72,6 +74,7 @@ struct cm_source {
 	union ib_gid gid;
 	enum ib_gid_type type;
 	struct net_device *ndev;	/* not held: only to compare */
+	int ifindex;
 };
 
 /* Where a MAD goes. */

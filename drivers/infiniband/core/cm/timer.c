@@ -3,7 +3,7 @@
  * An id's one timer, whose meaning follows from the state: see enum cm_timer.
  * It fires on a worker, because rxe cannot make an address handle in a softirq.
  */
-#include "rx.h"
+#include "path.h"
 
 #include <kunit/visibility.h>
 
@@ -144,15 +144,31 @@ void cm_timer_follow(struct cm_id *id, enum cm_state from, const struct cm_step 
 		cm_timer_limit_orphan(id);
 }
 
+/* A route cannot be looked up under the id's lock. */
+static bool cm_repeat_would_clog(struct cm_id *id)
+{
+	struct cm_av av;
+
+	if (!id->dev || !id->dev->is_rxe)
+		return false;
+	scoped_guard(spinlock_irq, &id->lock) {
+		if (cm_traits[id->state].timer != CM_TIMER_RETRY)
+			return false;
+		av = id->av;
+	}
+	return cm_av_would_clog(&av);
+}
+
 static void cm_timer_check(struct cm_id *id)
 {
+	bool clogs = cm_repeat_would_clog(id);
 	unsigned long flags;
 
 	spin_lock_irqsave(&id->lock, flags);
 	/* A step may have set the timer anew while this expiry waited for the lock. */
 	switch (time_before(cm_now(id), id->due) ? CM_TIMER_OFF : cm_traits[id->state].timer) {
 	case CM_TIMER_RETRY:
-		cm_wait_expire(id);
+		cm_wait_expire(id, clogs);
 		break;
 	case CM_TIMER_TIMEWAIT:
 	case CM_TIMER_REMEMBER:

@@ -221,7 +221,7 @@ static void cm_wait_back_off(struct cm_id *id)
 	id->wait.backoff_ms = cm_wait_backoff_ms(id) * 2;
 }
 
-static void cm_wait_try(struct cm_id *id)
+static void cm_wait_try(struct cm_id *id, bool clogs)
 {
 	struct cm_wait *wait = &id->wait;
 
@@ -233,22 +233,26 @@ static void cm_wait_try(struct cm_id *id)
 		/* It has waited long enough for its turn. */
 		id->pacer_due |= cm_pacer_leave(id);
 	}
-	cm_step(id, &(struct cm_step){ CM_IN_RETRY });
+	if (clogs && wait->sends && cm_traits[id->state].orphan)
+		cm_wait_schedule(id);
+	else
+		cm_step(id, &(struct cm_step){ CM_IN_RETRY });
 	wait->ahead = false;
 }
 
-static void cm_wait_repeat_early(struct cm_id *id)
+static void cm_wait_repeat_early(struct cm_id *id, bool clogs)
 {
 	cm_wait_back_off(id);
 	if (id->wait.refused)
 		cm_step(id, &(struct cm_step){ CM_IN_RETRY });
-	else if (cm_peer_spend_repeat(id->peer))
+	else if (!clogs && cm_peer_spend_repeat(id->peer))
 		cm_step(id, &(struct cm_step){ CM_IN_RETRY, .early = true });
 	else
 		cm_wait_schedule(id);
 }
 
-void cm_wait_expire(struct cm_id *id)
+/* With @clogs, only what stock would send is sent. */
+void cm_wait_expire(struct cm_id *id, bool clogs)
 {
 	struct cm_wait *wait = &id->wait;
 	struct cm_step give_up = { CM_IN_GIVE_UP, .reason = wait->hindrance, .code = -ETIMEDOUT };
@@ -259,11 +263,11 @@ void cm_wait_expire(struct cm_id *id)
 		cm_step(id, &give_up);
 	else if (!wait->sends ||
 		 (wait->tries < id->max_copies && time_after_eq(cm_now(id), wait->try_due)))
-		cm_wait_try(id);
+		cm_wait_try(id, clogs);
 	else if (wait->fixed || cm_wait_in_line(id))
 		cm_wait_schedule(id);
 	else
-		cm_wait_repeat_early(id);
+		cm_wait_repeat_early(id, clogs);
 }
 
 void cm_wait_progress(struct cm_id *id, struct rdma_progress *progress)

@@ -131,3 +131,21 @@ def test_requests_that_wait_for_arp_are_not_refused_for_their_number(lab):
     client.run("sysctl net.ipv4.conf.eth0.arp_ignore=0")
     assert json.loads(job.wait(200).stdout.splitlines()[0])["failed"] == 0
     assert not counted(server, "IB_OVERLOAD")
+
+
+@pytest.mark.long
+def test_orphans_of_a_vanished_host_do_not_clog_rxe(lab):
+    """rxe stops QP1 while 64 of its packets wait for ARP, which takes 3 s to fail."""
+    server, client = lab.pair(Spec(STOCK), Spec(CM), fresh=True)
+    orphans, port = 150, next(PORTS)
+    server.run(f"ip address add {SECOND}/24 dev eth0")
+    server.start(f"exec cmload -p {port} -Q 0x800000").expect("established")
+    job = client.start(f"exec cmload -a {SECOND} -p {port} -n {orphans} -w 16 -H")
+    job.expect("kernel_kib")
+    server.run(f"ip address del {SECOND}/24 dev eth0")
+    client.run(f"ip neighbour flush to {SECOND}")
+    began = time.monotonic()
+    job.kill()
+    wait_until(lambda: counter(client, "tx_retries/dreq") >= 20, "repeats")
+    assert seen(Service(server).connect(client), "CONNECT_RESPONSE") == [0]
+    assert counter(client, "tx_retries/dreq") <= 1 + 8 * (time.monotonic() - began)
