@@ -122,8 +122,8 @@ static void keepalive_tells_partitions_apart(struct kunit *test)
 	rig_next_peer(rig);
 	rig->path.pkey = cpu_to_be16(FAKE_PKEY_1);
 	rig_connect(rig);
-	ib_cm_set_keepalive(cut_off, 100);
-	ib_cm_set_keepalive(rig->id, 100);
+	ib_cm_set_keepalive(cut_off, 300);
+	ib_cm_set_keepalive(rig->id, 300);
 
 	while (READ_ONCE(cut_off->state) == IB_CM_ESTABLISHED && time_before(jiffies, limit)) {
 		if (!fake_port_take(rig->port, &rig->packet, 1) || rig->packet.pkey_index != 1)
@@ -139,10 +139,10 @@ static void keepalive_tells_partitions_apart(struct kunit *test)
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(a_flood_holds_up_no_other_user_or_service),
-	KUNIT_CASE(a_silent_peer_gets_few_early_repeats),
+	KUNIT_CASE_SLOW(a_flood_holds_up_no_other_user_or_service),
+	KUNIT_CASE_SLOW(a_silent_peer_gets_few_early_repeats),
 	KUNIT_CASE(a_full_send_queue_is_a_loss),
-	KUNIT_CASE(keepalive_tells_partitions_apart),
+	KUNIT_CASE_SLOW(keepalive_tells_partitions_apart),
 	{}
 };
 
