@@ -9,16 +9,16 @@
 
 /* The format identifier and the version, then one byte each. */
 static const u8 signature[] = { 0xf6, 0xab, 0x0e, 0x18, 1 };
-enum { AT_FLAGS = sizeof(signature), AT_SEND_SIZE, AT_RECV_SIZE };
+enum { FLAGS_BYTE = sizeof(signature), SEND_SIZE_BYTE, RECV_SIZE_BYTE };
 
 /* The sizes must be from 1 KiB to 256 KiB; they are rounded down to whole KiB. */
 void rpcrdma_terms_encode(u8 *out, const struct rpcrdma_terms *terms)
 {
 	for (u32 i = 0; i < sizeof(signature); i++)
 		out[i] = signature[i];
-	out[AT_FLAGS] = terms->remote_invalidation ? FLAG_REMOTE_INVALIDATION : 0;
-	out[AT_SEND_SIZE] = terms->send_size / SIZE_UNIT - 1;
-	out[AT_RECV_SIZE] = terms->recv_size / SIZE_UNIT - 1;
+	out[FLAGS_BYTE] = terms->remote_invalidation ? FLAG_REMOTE_INVALIDATION : 0;
+	out[SEND_SIZE_BYTE] = terms->send_size / SIZE_UNIT - 1;
+	out[RECV_SIZE_BYTE] = terms->recv_size / SIZE_UNIT - 1;
 }
 
 static bool has_signature(const u8 *data)
@@ -36,9 +36,9 @@ struct rpcrdma_terms rpcrdma_terms_decode(const u8 *data, u32 size)
 		if (!has_signature(data))
 			continue;
 		return (struct rpcrdma_terms){
-			.send_size = (data[AT_SEND_SIZE] + 1) * SIZE_UNIT,
-			.recv_size = (data[AT_RECV_SIZE] + 1) * SIZE_UNIT,
-			.remote_invalidation = data[AT_FLAGS] & FLAG_REMOTE_INVALIDATION,
+			.send_size = (data[SEND_SIZE_BYTE] + 1) * SIZE_UNIT,
+			.recv_size = (data[RECV_SIZE_BYTE] + 1) * SIZE_UNIT,
+			.remote_invalidation = data[FLAGS_BYTE] & FLAG_REMOTE_INVALIDATION,
 			.stated = true,
 		};
 	}
