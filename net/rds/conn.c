@@ -21,7 +21,6 @@ static const struct rhashtable_params conn_table_params = {
 int rds_conns_init(struct rds_net *rn)
 {
 	INIT_LIST_HEAD(&rn->conns);
-	xa_init(&rn->quotas);
 	return rhashtable_init(&rn->conn_table, &conn_table_params);
 }
 

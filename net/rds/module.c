@@ -20,6 +20,8 @@ static int __net_init rds_net_init(struct net *net)
 	rn->net = net;
 	mutex_init(&rn->mutex);
 	spin_lock_init(&rn->cong_lock);
+	/* Not in conn.c, whose arrays are used in softirqs: a file's arrays share a lock class. */
+	xa_init(&rn->quotas);
 	INIT_LIST_HEAD(&rn->socks);
 	INIT_LIST_HEAD(&rn->congested);
 	INIT_LIST_HEAD(&rn->watchers);
