@@ -57,6 +57,7 @@ struct cm_wait {
 	unsigned long began;
 	unsigned long ends;	/* the deadline; afterwards, when it did end */
 	u32 sends;		/* of any kind; 0 while the pacer holds it back */
+	u32 posted;		/* the port's count after the latest */
 	u16 hindrance;		/* why the latest could not leave, or NONE */
 	bool fixed;		/* stock's timers alone */
 	bool bounded;		/* by the consumer, so an MRA adds no time */
@@ -66,6 +67,7 @@ struct cm_wait {
 	unsigned long try_due;	/* the same, or later after an early copy */
 	u32 try_ms;
 	u8 tries;
+	u8 postponed;		/* tries that found the last still unsent */
 	bool acknowledged;	/* by any MRA */
 	bool extended;		/* by one that stock would have had */
 

@@ -10,6 +10,9 @@
 
 #define CM_CLASS_VERSION 2
 
+/* The usual size of QP1's send queue. */
+#define CM_BACKED_UP 128
+
 static LIST_HEAD(cm_devices);
 static DEFINE_SPINLOCK(cm_devices_lock);
 
@@ -133,11 +136,22 @@ int cm_port_post(struct cm_av *av, u32 qpn, const struct cm_mad *mad, u32 local_
 		return -ENOLINK;
 	if (atomic_inc_return(&port->dev->sending) <= CM_MAX_SENDING)
 		err = cm_agent_post(port->agent, av, qpn, mad, local_id);
-	if (err)
+	if (err) {
 		atomic_dec(&port->dev->sending);
-	else
-		cm_count(port, CM_TX_MSGS, cm_wire_kind(mad));
-	return err;
+		return err;
+	}
+	atomic_inc(&port->posted);
+	cm_count(port, CM_TX_MSGS, cm_wire_kind(mad));
+	return 0;
+}
+
+/* Whether @port is backed up, and has yet to send the MAD that made its count @posted. */
+bool cm_port_still_holds(struct cm_port *port, u32 posted)
+{
+	u32 completed = atomic_read(&port->completed);
+
+	return (s32)(atomic_read(&port->posted) - completed) >= CM_BACKED_UP &&
+	       (s32)(posted - completed) > 0;
 }
 
 /* The GID that now has @av's source address, with a reference, or NULL.  Any context. */
@@ -178,6 +192,7 @@ static void cm_port_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 
 	if (wc->status != IB_WC_SUCCESS && !READ_ONCE(port->dev->dead))
 		cm_send_failed((uintptr_t)buf->context[0], cm_wire_kind(buf->mad), wc->status);
+	atomic_inc(&port->completed);
 	atomic_dec(&port->dev->sending);
 	rdma_destroy_ah(buf->ah, 0);
 	ib_free_send_mad(buf);

@@ -23,7 +23,7 @@
 #define CM_MAX_HELD		8192	/* requests that wait for room in a backlog */
 #define CM_MAX_RESOLVING	16384	/* messages that wait for ARP; half for one sender */
 #define CM_MAX_SENDING		16384	/* MADs that the device has not taken */
-#define CM_MAX_ANSWERING	1024	/* beyond this, answers are dropped */
+#define CM_MAX_ANSWERING	8192	/* beyond this, answers are dropped */
 
 enum cm_counter {
 	CM_TX_MSGS,
@@ -39,6 +39,8 @@ struct cm_port {
 	u32 hi_tid;
 	rwlock_t agent_lock;		/* keeps the agent while a MAD is posted */
 	struct ib_mad_agent *agent;
+	atomic_t posted;		/* MADs so far; they complete in order */
+	atomic_t completed;
 	atomic_long_t counters[CM_NR_COUNTERS][CM_NR_KINDS];
 };
 
@@ -100,6 +102,7 @@ void cm_device_put(struct cm_device *dev);
 struct cm_port *cm_device_port(struct cm_device *dev, u32 num);
 int cm_port_post(struct cm_av *av, u32 qpn, const struct cm_mad *mad, u32 local_id);
 int cm_port_post_afresh(const struct cm_av *av, u32 qpn, const struct cm_mad *mad, u32 local_id);
+bool cm_port_still_holds(struct cm_port *port, u32 posted);
 const struct ib_gid_attr *cm_av_find_source(const struct cm_av *av);
 
 /* counters.c */

@@ -70,7 +70,8 @@ static u32 cm_sender_serve(struct cm_device *dev, struct list_head *batch)
 	list_for_each_entry_safe(rx, next, batch, resolve_node) {
 		list_del(&rx->resolve_node);
 		if (!READ_ONCE(dev->dead)) {
-			err = err ?: cm_av_resolve_back(rx);
+			/* The quick way first, or a busy sender's line would never empty. */
+			err = cm_av_peek_back(rx) ? 0 : err ?: cm_av_resolve_back(rx);
 			if (err)
 				cm_report_refusal(rx, RDMA_REASON_IB_NO_WAY_BACK, err);
 			else

@@ -38,6 +38,7 @@ void cm_wait_begin(struct cm_id *id, enum cm_kind kind)
 
 	wait->sends = 0;
 	wait->tries = 0;
+	wait->postponed = 0;
 	wait->try_ms = id->try_ms;
 	wait->acknowledged = false;
 	wait->extended = false;
@@ -91,6 +92,7 @@ void cm_wait_sent(struct cm_id *id, bool request)
 {
 	struct cm_wait *wait = &id->wait;
 
+	wait->posted = atomic_read(&id->av.port->posted);
 	if (!wait->sends++)
 		cm_wait_first_sent(id);
 	if (request) {
@@ -251,6 +253,27 @@ static void cm_wait_repeat_early(struct cm_id *id, bool clogs)
 		cm_wait_schedule(id);
 }
 
+/*
+ * The last copy has not left this host, and another behind it would only lengthen
+ * the queue.  Like stock, do not count that time against the peer, but unlike stock
+ * at most double the wait.
+ */
+static void cm_wait_postpone(struct cm_id *id)
+{
+	struct cm_wait *wait = &id->wait;
+
+	cm_wait_back_off(id);
+	if (time_after_eq(cm_now(id), wait->try_due)) {
+		cm_wait_plan_try(id);
+		if (!wait->bounded && !cm_traits[id->state].orphan &&
+		    wait->postponed < id->max_copies) {
+			wait->postponed++;
+			wait->ends += msecs_to_jiffies(id->try_ms);
+		}
+	}
+	cm_wait_schedule(id);
+}
+
 /* With @clogs, only what stock would send is sent. */
 void cm_wait_expire(struct cm_id *id, bool clogs)
 {
@@ -261,6 +284,8 @@ void cm_wait_expire(struct cm_id *id, bool clogs)
 	/* Only the consumer's own limit ends a wait in which nothing has been sent. */
 	if (late && (wait->sends || wait->bounded))
 		cm_step(id, &give_up);
+	else if (wait->sends && cm_port_still_holds(id->av.port, wait->posted))
+		cm_wait_postpone(id);
 	else if (!wait->sends ||
 		 (wait->tries < id->max_copies && time_after_eq(cm_now(id), wait->try_due)))
 		cm_wait_try(id, clogs);
