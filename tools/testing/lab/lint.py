@@ -120,7 +120,20 @@ def sparse_and_warnings(files: list[str]) -> Iterator[str]:
             yield line
 
 
-CHECKS = [include_rules, shellcheck, flake8, mypy, kernel_doc, checkpatch, sparse_and_warnings]
+def manual(files: list[str]) -> Iterator[str]:
+    """Builds it afresh, since Sphinx repeats no warning about a page that it has kept."""
+    if any(name.startswith("Documentation/") for name in files):
+        yield _run("python3", "-m", "sphinx", "-q", "-E", "-n", "-W", "--keep-going", "-b", "html",
+                   "Documentation", BUILD / "manual")
+    # Sphinx takes what is left of a cut table or heading for prose.
+    for name in files:
+        if name.endswith(".rst"):
+            for line in re.findall(r"^={3,}[^=\s].*", (TOP / name).read_text(), re.M):
+                yield f"{name}: a rule runs into text: {line}"
+
+
+CHECKS = [include_rules, shellcheck, flake8, mypy, kernel_doc, manual, checkpatch,
+          sparse_and_warnings]
 
 
 def files_in(*paths: str) -> list[str]:
