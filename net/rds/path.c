@@ -112,6 +112,13 @@ bool rds_path_step(struct rds_path *path, enum rds_input input)
 	return step(path, input, RDMA_REASON_NONE, 0);
 }
 
+static void close_further_paths(struct rds_conn *conn)
+{
+	rds_for_each_path(path, conn)
+		if (path != conn->paths)
+			rds_path_fail(path, RDMA_REASON_RDS_REPLACED, 0, NULL);
+}
+
 void rds_path_fail(struct rds_path *path, enum rdma_reason reason, int code, const char *detail)
 {
 	bool connecting = path->state == RDS_CONNECTING;
@@ -124,6 +131,9 @@ void rds_path_fail(struct rds_path *path, enum rdma_reason reason, int code, con
 	if (reason != RDMA_REASON_RDS_RESET && path->attempts < UINT_MAX)
 		path->attempts++;
 	rds_report_failure(path, reason, code, detail);
+	/* A restarted stock peer has room for one stream, and another path may have taken it. */
+	if (reason == RDMA_REASON_RDS_REFUSED && path == path->conn->paths)
+		close_further_paths(path->conn);
 }
 
 static void end_pause(struct rds_path *path)
@@ -334,9 +344,7 @@ static struct rds_path *path_for_stream(struct rds_conn *conn)
 		if (state != RDS_UP && state != RDS_ACCEPTING && state != RDS_HANDOVER)
 			return &conn->paths[i];
 	}
-	rds_for_each_path(path, conn)
-		if (path != conn->paths)
-			rds_path_fail(path, RDMA_REASON_RDS_REPLACED, 0, NULL);
+	close_further_paths(conn);
 	return conn->paths;
 }
 

@@ -144,3 +144,20 @@ def test_first_messages_after_a_restart_arrive_as_copies(lab, ends):
             guest.run("sysctl -w net.rds.tcp.rds_tcp_sndbuf=1000000")
     reader.expect("new 19", PATIENCE)
     assert re.findall(r"new (\d+)", reader.stdout) == [str(number) for number in range(20)]
+
+
+@pytest.mark.long
+def test_a_restarted_stock_peer_gets_a_further_path_first(lab):
+    """It takes that one for its first, and then refuses ours, which has all that we send."""
+    server, client = lab.pair(*(Spec(ours=end, fabric="none", load=("rds_tcp",))
+                                for end in (OURS, STOCK)), fresh=True)
+    links = f"ss -OHtni state established dst {client.ip}"
+    ping(client, client.ip, server.ip)
+    server.wait_for(f"test $({links} | wc -l) = 8", PATIENCE)
+    sent = re.findall(rf"{server.ip}:(\d+).*?bytes_sent:(\d+)", server.out(links))
+    first, _ = max(sent, key=lambda link: int(link[1]))
+    with server.dropping(f"tcp dport {first}"):
+        client.restart()
+        asking = client.start(f"rdsload ask {client.ip} {server.ip} -p 0")
+        client.wait_for(f"ss -Htn state established 'sport = 16385' dst {server.ip} | grep -q .")
+    asking.wait(60)
