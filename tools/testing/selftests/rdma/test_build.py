@@ -73,6 +73,7 @@ def test_a_parallel_build_links_only_after_it_has_configured():
     assert 0 <= plan.find("--syncconfig") < plan.find("-xtype l -delete")
 
 
+@pytest.mark.long
 def test_kconfig_selects_modules(tree):
     assert build(tree, "defconfig")[0] == 0
     config = (tree / ".config").read_text()

@@ -149,6 +149,7 @@ def test_a_part_of_the_set_is_taken_back(tmp_path):
     assert added_modules(root) == []
 
 
+@pytest.mark.long
 def test_make_install_from_a_fresh_clone(lab, tmp_path):
     root = DebianRoot(tmp_path)
     before = root.fingerprint(root.modules)
