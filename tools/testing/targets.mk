@@ -32,6 +32,9 @@ lint: test-dependencies ## Run the linters and type checkers; T=PATH picks files
 bench: guest-dependencies ## Measure ours against stock; T=cm.storm picks workloads
 	@$(LAB) bench $(T)
 
+parity: guest-dependencies ## Ask stock and ours the same questions; T=1-100 picks seeds
+	@$(LAB) parity $(T)
+
 guest-dependencies:
 	@scripts/install-dependencies guests
 
@@ -39,7 +42,8 @@ test-dependencies:
 	@scripts/install-dependencies tests
 
 # Every guest has $(BUILD)/bin on its path. Other fragments may add to this goal.
-PROGRAM_FOLDERS := tools/testing/selftests/rdma/progs tools/testing/bench/progs
+PROGRAM_FOLDERS := tools/testing/selftests/rdma/progs tools/testing/bench/progs \
+	tools/testing/parity/progs
 guest-programs: $(patsubst %.c,$(BUILD)/bin/%,$(notdir $(wildcard $(PROGRAM_FOLDERS:%=%/*.c))))
 	@mkdir -p $(BUILD)/bin
 
@@ -57,5 +61,5 @@ $(BUILD)/bin/rping: tools/testing/lab/rping/keep-channel.c tools/testing/lab/rpi
 	$(CC) -Wall -Werror -shared -fPIC -o $(@D)/keep-channel.so $<
 	cp $(<D)/rping $@
 
-.PHONY: demo test test-quick test-long torture coverage lint bench
+.PHONY: demo test test-quick test-long torture coverage lint bench parity
 .PHONY: guest-dependencies test-dependencies guest-programs

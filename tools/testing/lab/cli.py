@@ -107,6 +107,7 @@ def _parser() -> argparse.ArgumentParser:
         command.set_defaults(action=lambda args, module=module: module.main(args.names))
 
     commands.add_parser("test", help="run tests; takes pytest's arguments")
+    commands.add_parser("parity", help="run scenarios on stock and on ours; see parity --help")
 
     command = commands.add_parser("kunit", help="run one module folder's KUnit tests")
     command.add_argument("folder", choices=kunit.folders())
@@ -125,6 +126,8 @@ def main() -> int:
         if sys.argv[1:2] == ["test"]:
             os.execv(sys.executable, [sys.executable, "-m", "pytest", "-c",
                                       str(TOP / "pytest.ini"), *sys.argv[2:]])
+        if sys.argv[1:2] == ["parity"]:
+            runpy.run_module("parity", run_name="__main__")
         args = _parser().parse_args()
         return int(args.action(args))
     except LabError as error:

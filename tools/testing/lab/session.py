@@ -20,7 +20,7 @@ from .guest import Guest, Spec
 KEPT_RUNS = 60
 
 
-def _take_slot() -> IO[str]:
+def take_slot() -> IO[str]:
     """Queues for one of the machine's few places; closing the file gives it up."""
     slots = int(os.environ.get("HAWSER_SLOTS", CPUS + 1))
     with (CACHE / "locks/queue").open("w") as queue:
@@ -39,12 +39,19 @@ def _take_slot() -> IO[str]:
     return slot
 
 
+def new_logs() -> Path:
+    """Names a folder for this run's logs, and deletes the oldest runs'."""
+    (BUILD / "logs").mkdir(parents=True, exist_ok=True)
+    for old in sorted((BUILD / "logs").iterdir())[:-KEPT_RUNS]:
+        shutil.rmtree(old, ignore_errors=True)
+    return BUILD / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+
+
 class Lab:
-    def __init__(self) -> None:
-        (BUILD / "logs").mkdir(parents=True, exist_ok=True)
-        for old in sorted((BUILD / "logs").iterdir())[:-KEPT_RUNS]:
-            shutil.rmtree(old, ignore_errors=True)
-        self.logs = BUILD / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    def __init__(self, logs: Path | None = None, queues: bool = True) -> None:
+        """Labs that must run side by side do not queue: their owner takes one slot for all."""
+        self.logs = logs or new_logs()
+        self._queues = queues
         self.guests: list[Guest] = []
         self.used: list[Guest] = []
         self._boots = 0
@@ -88,7 +95,8 @@ class Lab:
         logs.mkdir(parents=True)
         cable = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="hawser-")))
         guests = [Guest(spec, number, logs, cable) for number, spec in enumerate(specs, 1)]
-        self._cleanup.enter_context(_take_slot())
+        if self._queues:
+            self._cleanup.enter_context(take_slot())
         self.guests = guests
         for guest in guests:
             guest.console.touch()
@@ -104,12 +112,15 @@ class Lab:
         """Lets the commands that are running now outlive the test."""
         self._lasting = self._jobs()
 
+    def end_jobs(self) -> None:
+        for job in self._jobs():
+            if job not in self._lasting:
+                job.kill()
+
     def check(self) -> None:
         """Ends the test's commands, then checks every guest that it used."""
         try:
-            for job in self._jobs():
-                if job not in self._lasting:
-                    job.kill()
+            self.end_jobs()
         finally:
             for guest in self.used:
                 guest.check()

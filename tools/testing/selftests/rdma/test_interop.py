@@ -4,10 +4,9 @@ import json
 import re
 
 import iwarp
-import nvme
 import pytest
 
-from lab import CM, STOCK, Spec, wait_until
+from lab import CM, STOCK, Spec, nvme, wait_until
 
 PAIRINGS = {"ours-ours": (CM, CM), "ours_server": (CM, STOCK), "ours_client": (STOCK, CM)}
 ports = iter(range(7100, 8000))

@@ -3,13 +3,12 @@
 import json
 from itertools import count
 
-import nvme
 import pytest
 from rds_lab import streams
 from recorder import states
 from stack import EFFORTS, MODULES, TEARDOWN, consult_checker, unload
 
-from lab import ALL, Spec, kunit, nfs, wait_until
+from lab import ALL, Spec, kunit, nfs, nvme, wait_until
 
 QP_NUMBERS = count(1 << 16, 1 << 14)
 BOND = """link add bond type bond mode 1 miimon 100 fail_over_mac active
