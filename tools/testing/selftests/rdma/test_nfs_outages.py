@@ -4,6 +4,7 @@ import time
 
 import pytest
 from stack import replace_device
+from test_nfs_recovery import connects, start_held_write
 
 from lab import CM, STOCK, Spec, nfs, wait_until
 
@@ -16,20 +17,6 @@ XPRTS = "/sys/kernel/sunrpc/xprt-switches/*/xprt-*-rdma"
 def pair(lab, fabric="rxe", ends="oo", setup=nfs.serve):
     return lab.pair(*(Spec(OURS if end == "o" else STOCK, fabric=fabric) for end in ends),
                     setup=setup)
-
-
-def connects(client):
-    return nfs.transports(client)[0]["connects"]
-
-
-def start_held_write(server, client):
-    """nfsd has fetched all the data by the time that this returns."""
-    server.run(f"echo old >{nfs.EXPORT}/file")
-    holder = nfs.hold(server, f"{nfs.EXPORT}/file")
-    write = client.start("seq 9000 >/tmp/data; exec dd if=/tmp/data of=/mnt/file bs=1M "
-                         "oflag=direct conv=notrunc,nocreat")
-    nfs.wait_until_held(server)
-    return holder, write
 
 
 def assert_written(server, client):

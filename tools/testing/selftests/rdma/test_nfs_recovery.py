@@ -124,10 +124,11 @@ def plain_pair(lab, fabric, server_modules=OURS):
 
 
 def start_held_write(server, client):
+    """nfsd has fetched all the data by the time that this returns."""
     server.run(f"echo old >{nfs.EXPORT}/file")
     holder = nfs.hold(server, f"{nfs.EXPORT}/file")
-    write = client.start("seq 9000 >/tmp/data\n"
-                         "dd if=/tmp/data of=/mnt/file bs=1M oflag=direct conv=notrunc,nocreat")
+    write = client.start("seq 9000 >/tmp/data; exec dd if=/tmp/data of=/mnt/file bs=1M "
+                         "oflag=direct conv=notrunc,nocreat")
     nfs.wait_until_held(server)
     return holder, write
 
