@@ -7,7 +7,7 @@ from contextlib import suppress
 import rds_api as rds
 from rds_api import MIB, Socket, sockaddr, until
 from rds_mock import (HOST, MAP, RESENT, await_reset, dial, frame, greeting, prepare,
-                      send_acknowledged)
+                      send_acknowledged, send_on_a_new_link)
 
 KIN = struct.pack("!BI", 1, 0x48570001)
 STOCK_GREETING = frame(0, bytes(8192), 0, 0, MAP)
@@ -111,8 +111,7 @@ def an_overrun_socket_loses_nothing():
     sock = Socket(HOST, 80, rcvbuf=10000)
     with rds.setting("max_receive_backlog", MIB):
         for seq in range(1, 151):
-            with dial(10) as peer:
-                send_acknowledged(peer, frame(seq, bytes([seq]) * 40000))
+            send_on_a_new_link(10, seq, bytes([seq]) * 40000)
         assert len(sock.info(rds.INBOX)) < 130
         for seq in range(1, 151):
             assert sock.recv(MIB) == bytes([seq]) * 40000, seq

@@ -45,8 +45,28 @@ def dial(number):
 
 
 def send_acknowledged(peer, data):
+    def acknowledged():
+        if fcntl.ioctl(peer, termios.TIOCOUTQ, bytes(4)) == bytes(4):
+            return True
+        if error := peer.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+            raise OSError(error, os.strerror(error))
+
     peer.sendall(data)
-    until(lambda: fcntl.ioctl(peer, termios.TIOCOUTQ, bytes(4)) == bytes(4))
+    until(acknowledged)
+
+
+def send_on_a_new_link(number, seq, data):
+    """A host whose paths are all still closing resets a new link. RDS then sends a copy."""
+    flags = 0
+
+    def delivered():
+        nonlocal flags
+        with suppress(ConnectionResetError, BrokenPipeError), dial(number) as peer:
+            send_acknowledged(peer, frame(seq, data, flags=flags))
+            return True
+        flags = RESENT
+
+    until(delivered)
 
 
 def await_reset(peer):
