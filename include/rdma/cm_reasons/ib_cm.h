@@ -33,7 +33,9 @@
 	R(IB_LINK_DOWN, "The source address or its interface was gone, so nothing was sent", \
 	  "Check 'ip address'; rxe works only in the initial namespace")	\
 	R(IB_SEND_FAILED, "The device failed to send a connection manager message", \
-	  "If 'rdma resource show qp' has queue pair 1 in state ERR, reset the device") \
+	  "Check the route to the peer, and any filter on outgoing packets") \
+	R(IB_QP1_RESTARTED, "The device put queue pair 1 in error, and it was started again", \
+	  "Usual on rxe after its link has been down, or a packet could not leave") \
 	R(IB_OVERLOAD, "Too many connection manager messages were waiting", \
 	  "Look for a flood of requests; honest peers will retry")	\
 	R(IB_CLOSE_CUT_SHORT, "A closed connection could not be kept until its peer had heard", \

@@ -135,10 +135,22 @@ static bool cm_peek_hop(const struct ib_gid_attr *local, const union ib_gid *pee
 						(struct sockaddr *)&to, hop);
 }
 
-/* RoCE v2, whose header says which kind it is.  Anything else takes the slow way. */
+/* Not every driver says, but the header itself does. */
+enum rdma_network_type cm_rx_network(const struct cm_rx *rx)
+{
+	const union rdma_network_hdr *header = (const void *)rx->mad->recv_buf.grh;
+
+	if (rx->mad->wc->wc_flags & IB_WC_WITH_NETWORK_HDR_TYPE)
+		return rx->mad->wc->network_hdr_type;
+	if (ib_get_rdma_header_version(header) == 4)
+		return RDMA_NETWORK_IPV4;
+	return header->ibgrh.next_hdr == IPPROTO_UDP ? RDMA_NETWORK_IPV6 : RDMA_NETWORK_ROCE_V1;
+}
+
 static bool cm_peek_roce(struct cm_rx *rx)
 {
 	const union rdma_network_hdr *header = (const void *)rx->mad->recv_buf.grh;
+	enum rdma_network_type network = cm_rx_network(rx);
 	u32 flow = be32_to_cpu(header->ibgrh.version_tclass_flow);
 	const struct ib_wc *wc = rx->mad->wc;
 	struct rdma_ah_attr *ah = &rx->back.ah;
@@ -146,12 +158,14 @@ static bool cm_peek_roce(struct cm_rx *rx)
 	union ib_gid source, target;
 	struct rdma_next_hop hop;
 
-	if (!(wc->wc_flags & IB_WC_GRH) || !(wc->wc_flags & IB_WC_WITH_NETWORK_HDR_TYPE) ||
-	    ib_network_to_gid_type(wc->network_hdr_type) != IB_GID_TYPE_ROCE_UDP_ENCAP ||
-	    ib_get_gids_from_rdma_hdr(header, wc->network_hdr_type, &source, &target))
+	if (!(wc->wc_flags & IB_WC_GRH) ||
+	    ib_get_gids_from_rdma_hdr(header, network, &source, &target))
 		return false;
+	/* Such a GID holds its MAC, so ib_core asks nobody. */
+	if (network == RDMA_NETWORK_ROCE_V1 && rdma_link_local_addr((struct in6_addr *)&source))
+		return !cm_av_resolve_back(rx);
 
-	local = rdma_find_gid_by_port(rx->port->dev->ib, &target, IB_GID_TYPE_ROCE_UDP_ENCAP,
+	local = rdma_find_gid_by_port(rx->port->dev->ib, &target, ib_network_to_gid_type(network),
 				      rx->port->num, NULL);
 	if (IS_ERR(local))
 		return false;

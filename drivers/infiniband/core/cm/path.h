@@ -7,6 +7,7 @@
 
 int cm_av_from_path(struct cm_av *av, struct cm_device *dev, struct sa_path_rec *path,
 		    const struct ib_gid_attr *sgid_attr);
+enum rdma_network_type cm_rx_network(const struct cm_rx *rx);
 bool cm_av_peek_back(struct cm_rx *rx);
 int cm_av_resolve_back(struct cm_rx *rx);
 bool cm_av_would_clog(const struct cm_av *av);

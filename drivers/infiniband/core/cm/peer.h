@@ -87,6 +87,7 @@ struct cm_peer {
 	unsigned long heard_at;
 	unsigned long probed_at;
 	u32 probes;			/* since heard_at */
+	bool answers_probes;		/* some CMs drop them; set without the lock */
 };
 
 struct cm_peer *cm_peer_get(struct cm_av *av, u64 service_id, kuid_t user, gfp_t gfp);

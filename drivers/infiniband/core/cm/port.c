@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Devices and their MAD agents.  A MAD is posted once, with no time-out and its
- * own address handle, and pins nothing of its id: timer.c does the repeating.
+ * Devices and their MAD agents.  A MAD is posted once, with no time-out, and
+ * pins nothing of its id: timer.c does the repeating.
  */
 #include "rx.h"
 
 #include <linux/inetdevice.h>
 #include <rdma/ib_cache.h>
-
-#define CM_CLASS_VERSION 2
 
 /* The usual size of QP1's send queue. */
 #define CM_BACKED_UP 128
@@ -63,10 +61,7 @@ static bool cm_has_address(struct net_device *ndev, const union ib_gid *gid)
 	return false;
 }
 
-/*
- * rxe puts QP1 in error, for the whole host and for good, when it is asked to
- * send with no interface or address, or from any namespace but the first.
- */
+/* A fragile QP1 fails, for the whole host, at a send with no interface, address or route. */
 static bool cm_av_has_link(const struct cm_av *av)
 {
 	const struct ib_gid_attr *source = av->ah.grh.sgid_attr;
@@ -81,7 +76,7 @@ static bool cm_av_has_link(const struct cm_av *av)
 	ndev = rdma_read_gid_attr_ndev_rcu(source);
 	if (IS_ERR(ndev) || !netif_running(ndev))
 		return false;
-	return !av->port->dev->is_rxe ||
+	return !(av->port->dev->quirks & RDMA_QUIRK_FRAGILE_QP1) ||
 	       (net_eq(dev_net(ndev), &init_net) && cm_has_address(ndev, &source->gid));
 }
 
@@ -89,27 +84,19 @@ static int cm_agent_post(struct ib_mad_agent *agent, struct cm_av *av, u32 qpn,
 			 const struct cm_mad *mad, u32 local_id)
 {
 	struct ib_mad_send_buf *buf;
-	struct ib_ah *ah;
 	int err;
 
-	ah = rdma_create_ah(agent->qp->pd, &av->ah, 0);
-	if (IS_ERR(ah))
-		return PTR_ERR(ah);
 	buf = ib_create_send_mad(agent, qpn, av->pkey_index, 0, IB_MGMT_MAD_HDR,
 				 IB_MGMT_MAD_DATA, GFP_ATOMIC, IB_MGMT_BASE_VERSION);
-	if (IS_ERR(buf)) {
-		rdma_destroy_ah(ah, 0);
+	if (IS_ERR(buf))
 		return PTR_ERR(buf);
-	}
 	memcpy(buf->mad, mad, sizeof(*mad));
-	buf->ah = ah;
 	buf->context[0] = (void *)(uintptr_t)local_id;
+	buf->context[1] = NULL;
 
-	err = ib_post_send_mad(buf, NULL);
-	if (err) {
-		rdma_destroy_ah(ah, 0);
+	err = cm_handle_post(av, buf);
+	if (err)
 		ib_free_send_mad(buf);
-	}
 	return err;
 }
 
@@ -132,7 +119,7 @@ int cm_port_post(struct cm_av *av, u32 qpn, const struct cm_mad *mad, u32 local_
 	guard(read_lock_irqsave)(&port->agent_lock);
 	if (!port->agent)
 		return -ENODEV;
-	if (!cm_av_has_link(av))
+	if (port->qp1.stopped || !cm_av_has_link(av))
 		return -ENOLINK;
 	if (atomic_inc_return(&port->dev->sending) <= CM_MAX_SENDING)
 		err = cm_agent_post(port->agent, av, qpn, mad, local_id);
@@ -185,17 +172,22 @@ int cm_port_post_afresh(const struct cm_av *av, u32 qpn, const struct cm_mad *ma
 	return err;
 }
 
-static void cm_port_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
+/* The end of a MAD that cm_port_post() took.  Sleeps. */
+void cm_port_finish(struct cm_port *port, struct ib_mad_send_buf *buf, enum ib_wc_status status)
 {
-	struct ib_mad_send_buf *buf = wc->send_buf;
-	struct cm_port *port = agent->context;
-
-	if (wc->status != IB_WC_SUCCESS && !READ_ONCE(port->dev->dead))
-		cm_send_failed((uintptr_t)buf->context[0], cm_wire_kind(buf->mad), wc->status);
+	if (status != IB_WC_SUCCESS && !READ_ONCE(port->dev->dead)) {
+		cm_qp1_check(port, true);
+		cm_send_failed((uintptr_t)buf->context[0], cm_wire_kind(buf->mad), status);
+	}
 	atomic_inc(&port->completed);
 	atomic_dec(&port->dev->sending);
-	rdma_destroy_ah(buf->ah, 0);
+	cm_handle_release(port, buf);
 	ib_free_send_mad(buf);
+}
+
+static void cm_port_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
+{
+	cm_port_finish(agent->context, wc->send_buf, wc->status);
 }
 
 static void cm_port_stop_agent(struct cm_port *port)
@@ -205,6 +197,8 @@ static void cm_port_stop_agent(struct cm_port *port)
 	scoped_guard(write_lock_irq, &port->agent_lock)
 		port->agent = NULL;
 	ib_unregister_mad_agent(agent);
+	cm_qp1_unwatch(port);
+	cm_handles_exit(&port->handles);
 }
 
 static int cm_port_start_agent(struct cm_port *port)
@@ -220,6 +214,8 @@ static int cm_port_start_agent(struct cm_port *port)
 				      cm_port_sent, cm_rx_mad, port, 0);
 	if (IS_ERR(agent))
 		return PTR_ERR(agent);
+	cm_handles_init(&port->handles, agent->qp->pd);
+	cm_qp1_watch(port, agent->qp);
 
 	guard(write_lock_irq)(&port->agent_lock);
 	port->hi_tid = agent->hi_tid;
@@ -287,7 +283,7 @@ static struct cm_device *cm_device_alloc(struct ib_device *ib)
 	dev->ib = ib;
 	dev->guid = ib->node_guid;
 	dev->ack_delay = ib->attrs.local_ca_ack_delay;
-	dev->is_rxe = ib->ops.driver_id == RDMA_DRIVER_RXE;
+	dev->quirks = rdma_quirks(ib);
 	dev->next_arp = jiffies;
 	dev->hash_seed = get_random_u32();
 	spin_lock_init(&dev->lock);

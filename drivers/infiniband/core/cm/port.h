@@ -14,9 +14,12 @@
 #include "../cmlib/core_abi.h"
 
 #include <linux/hashtable.h>
+#include <rdma/cm_quirk.h>
 #include <rdma/cm_reason.h>
 
 #include "wire.h"
+
+#define CM_CLASS_VERSION 2
 
 /* Bounds, per device, on what peers and destroyed ids can make us hold. */
 #define CM_MAX_ORPHANS		65536
@@ -33,6 +36,25 @@ enum cm_counter {
 	CM_NR_COUNTERS
 };
 
+/* For handle.c. */
+struct cm_handles {
+	struct ib_pd *pd;		/* ib_mad's */
+	spinlock_t lock;		/* inside the port's agent_lock */
+	struct delayed_work sweep;
+	DECLARE_HASHTABLE(all, 8);
+};
+
+/* For qp1.c. */
+struct cm_qp1 {
+	struct ib_qp *qp;		/* NULL unless it is fragile */
+	struct ib_event_handler events;
+	struct delayed_work work;
+	atomic_t failed;
+	atomic_t receives;		/* ours that have not completed */
+	bool stopped;			/* changes under the port's agent_lock */
+	bool taken;
+};
+
 struct cm_port {
 	struct cm_device *dev;		/* NULL if the port has no CM */
 	u32 num;
@@ -41,6 +63,8 @@ struct cm_port {
 	struct ib_mad_agent *agent;
 	atomic_t posted;		/* MADs so far; they complete in order */
 	atomic_t completed;
+	struct cm_handles handles;
+	struct cm_qp1 qp1;
 	atomic_long_t counters[CM_NR_COUNTERS][CM_NR_KINDS];
 };
 
@@ -51,7 +75,7 @@ struct cm_device {
 	struct list_head node;
 	__be64 guid;
 	u8 ack_delay;
-	bool is_rxe;
+	u32 quirks;
 	unsigned long next_arp;		/* see cm_av_would_clog() */
 	u32 hash_seed;
 	atomic_t sending;
@@ -104,6 +128,18 @@ int cm_port_post(struct cm_av *av, u32 qpn, const struct cm_mad *mad, u32 local_
 int cm_port_post_afresh(const struct cm_av *av, u32 qpn, const struct cm_mad *mad, u32 local_id);
 bool cm_port_still_holds(struct cm_port *port, u32 posted);
 const struct ib_gid_attr *cm_av_find_source(const struct cm_av *av);
+void cm_port_finish(struct cm_port *port, struct ib_mad_send_buf *buf, enum ib_wc_status status);
+
+/* handle.c */
+void cm_handles_init(struct cm_handles *table, struct ib_pd *pd);
+void cm_handles_exit(struct cm_handles *table);
+int cm_handle_post(struct cm_av *av, struct ib_mad_send_buf *buf);
+void cm_handle_release(struct cm_port *port, struct ib_mad_send_buf *buf);
+
+/* qp1.c */
+void cm_qp1_watch(struct cm_port *port, struct ib_qp *qp);
+void cm_qp1_unwatch(struct cm_port *port);
+void cm_qp1_check(struct cm_port *port, bool failed);
 
 /* counters.c */
 int cm_counters_add(struct cm_port *port);

@@ -31,19 +31,13 @@ static u32 cm_sender_key_init(struct cm_sender_key *key, const struct cm_rx *rx)
 {
 	const union rdma_network_hdr *header = (const void *)rx->mad->recv_buf.grh;
 	const struct ib_wc *wc = rx->mad->wc;
-	enum rdma_network_type type = RDMA_NETWORK_IPV6;
-
-	if (wc->wc_flags & IB_WC_WITH_NETWORK_HDR_TYPE)
-		type = wc->network_hdr_type;
-	else if (ib_get_rdma_header_version(header) == 4)
-		type = RDMA_NETWORK_IPV4;
 
 	*key = (struct cm_sender_key){
 		.port = rx->port->num,
 		.vlan = wc->wc_flags & IB_WC_WITH_VLAN ? wc->vlan_id : 0,
 	};
 	if (wc->wc_flags & IB_WC_GRH)
-		ib_get_gids_from_rdma_hdr(header, type, &key->from, &key->to);
+		ib_get_gids_from_rdma_hdr(header, cm_rx_network(rx), &key->from, &key->to);
 	return jhash(key, sizeof(*key), rx->port->dev->hash_seed);
 }
 

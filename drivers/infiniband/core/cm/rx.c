@@ -7,12 +7,20 @@
 
 #include <linux/unaligned.h>
 
+static void cm_rx_free_buffer(struct ib_mad_recv_wc *mad, bool own_buffer)
+{
+	if (own_buffer)
+		kfree(mad);
+	else
+		ib_free_recv_mad(mad);
+}
+
 static void cm_rx_free(struct kref *ref)
 {
 	struct cm_rx *rx = container_of(ref, struct cm_rx, ref);
 
 	cm_av_release(&rx->back);
-	ib_free_recv_mad(rx->mad);
+	cm_rx_free_buffer(rx->mad, rx->own_buffer);
 	kfree(rx);
 }
 
@@ -198,8 +206,10 @@ void cm_rx_step(struct cm_id *id, struct cm_rx *rx)
 static void cm_rx_probe_answer(struct cm_id *id)
 {
 	guard(spinlock_irqsave)(&id->lock);
-	if (id->peer)
-		cm_peer_heard(id->peer);
+	if (!id->peer)
+		return;
+	WRITE_ONCE(id->peer->answers_probes, true);
+	cm_peer_heard(id->peer);
 }
 
 static bool cm_answers_probe(const struct cm_msg *msg)
@@ -247,20 +257,20 @@ static void cm_rx_dispatch(struct cm_rx *rx)
 	cm_id_put(id);
 }
 
-void cm_rx_mad(struct ib_mad_agent *agent, struct ib_mad_send_buf *unused,
-	       struct ib_mad_recv_wc *mad)
+void cm_rx_take(struct cm_port *port, struct ib_mad_recv_wc *mad, bool own_buffer)
 {
 	struct cm_rx *rx = kzalloc(sizeof(*rx), GFP_KERNEL);
 	bool valid;
 
 	if (!rx) {
 		rdma_flight_count(&init_net, RDMA_REASON_NO_MEMORY);
-		ib_free_recv_mad(mad);
+		cm_rx_free_buffer(mad, own_buffer);
 		return;
 	}
 	kref_init(&rx->ref);
-	rx->port = agent->context;
+	rx->port = port;
 	rx->mad = mad;
+	rx->own_buffer = own_buffer;
 	rx->letter.received = true;
 	rdma_letter_init(&rx->letter.letter);
 	rdma_letter_init(&rx->introduction.letter);
@@ -272,4 +282,10 @@ void cm_rx_mad(struct ib_mad_agent *agent, struct ib_mad_send_buf *unused,
 	else
 		cm_report_refusal(rx, RDMA_REASON_IB_MALFORMED, -EPROTO);
 	cm_rx_put(rx);
+}
+
+void cm_rx_mad(struct ib_mad_agent *agent, struct ib_mad_send_buf *unused,
+	       struct ib_mad_recv_wc *mad)
+{
+	cm_rx_take(agent->context, mad, false);
 }

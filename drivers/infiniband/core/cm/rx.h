@@ -12,6 +12,7 @@ struct cm_rx {
 	struct kref ref;
 	struct cm_port *port;		/* later valid only under IB_CM_ID_HOLDS */
 	struct ib_mad_recv_wc *mad;
+	bool own_buffer;		/* qp1.c's, not ib_mad's */
 	struct cm_msg msg;
 	struct cm_letter letter;	/* to the id */
 
@@ -40,6 +41,7 @@ struct cm_rx {
 /* rx.c */
 void cm_rx_mad(struct ib_mad_agent *agent, struct ib_mad_send_buf *unused,
 	       struct ib_mad_recv_wc *mad);
+void cm_rx_take(struct cm_port *port, struct ib_mad_recv_wc *mad, bool own_buffer);
 void cm_rx_put(struct cm_rx *rx);
 void cm_rx_set_answer(struct cm_rx *rx, const struct cm_msg *answer);
 void cm_rx_send_answer(struct cm_rx *rx);

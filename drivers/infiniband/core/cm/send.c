@@ -2,6 +2,9 @@
 /* The sending part of a step: completing a message, keeping it, and posting it. */
 #include "rx.h"
 
+/* mlx4's SR-IOV layer goes by this number alone, and gives them out from 0 up. */
+#define CM_PROBE_TARGET 0xfffffffe
+
 static bool cm_needs_answer(enum cm_kind kind)
 {
 	return cm_is_request(kind) || kind == CM_REP || kind == CM_DREQ;
@@ -200,8 +203,8 @@ int cm_act(struct cm_id *id, const struct cm_cell *cell, struct cm_step *step)
 }
 
 /*
- * Every CM answers a DREQ that is for no connection.  This one cannot be for
- * any, and its transaction id leads the answer back to @id.
+ * Most CMs answer a DREQ that is for no connection.  This one cannot be for any,
+ * and its transaction id leads the answer back to @id.
  */
 void cm_send_probe(struct cm_id *id)
 {
@@ -209,6 +212,7 @@ void cm_send_probe(struct cm_id *id)
 		.kind = CM_DREQ,
 		.tid = cm_new_tid(id),
 		.local_id = cm_probe_id(),
+		.remote_id = CM_PROBE_TARGET,
 	};
 	struct cm_mad mad;
 

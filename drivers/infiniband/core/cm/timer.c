@@ -12,7 +12,8 @@
 /*
  * Keepalive.  After one interval of silence, probe this often per interval.  Give
  * up after three, and only if enough probes were sent, in case we were the ones
- * who slept.
+ * who slept.  Silence says nothing of a peer that has never answered a probe, so
+ * the first are sent at once.
  */
 #define CM_PROBES_PER_INTERVAL	8
 #define CM_SILENT_INTERVALS	3
@@ -64,7 +65,7 @@ void cm_timer_keepalive(struct cm_id *id)
 {
 	unsigned long interval, spacing, silence, now = jiffies;
 	struct cm_peer *peer = id->peer;
-	bool dead, probe;
+	bool proven, urgent, dead, probe;
 
 	if (!id->keepalive_ms) {
 		cm_timer_stop(id);
@@ -75,8 +76,14 @@ void cm_timer_keepalive(struct cm_id *id)
 
 	scoped_guard(spinlock, &peer->lock) {
 		silence = max_t(long, now - peer->heard_at, 0);
-		dead = silence / CM_SILENT_INTERVALS >= interval && peer->probes >= CM_MIN_PROBES;
-		probe = silence >= interval && (!peer->probes || now - peer->probed_at >= spacing);
+		proven = READ_ONCE(peer->answers_probes);
+		urgent = proven ? silence >= interval : peer->probes < CM_MIN_PROBES;
+		dead = proven && silence / CM_SILENT_INTERVALS >= interval &&
+		       peer->probes >= CM_MIN_PROBES;
+		if (urgent)
+			probe = !peer->probes || now - peer->probed_at >= spacing;
+		else
+			probe = !proven && now - peer->probed_at >= interval;
 		if (probe && !dead) {
 			peer->probed_at = now;
 			peer->probes++;
@@ -90,7 +97,7 @@ void cm_timer_keepalive(struct cm_id *id)
 	}
 	if (probe)
 		cm_send_probe(id);
-	cm_timer_set(id, cm_now(id) + (silence < interval ? interval - silence : spacing));
+	cm_timer_set(id, cm_now(id) + (urgent ? spacing : proven ? interval - silence : interval));
 }
 
 static void cm_timer_start(struct cm_id *id)
@@ -149,7 +156,7 @@ static bool cm_repeat_would_clog(struct cm_id *id)
 {
 	struct cm_av av;
 
-	if (!id->dev || !id->dev->is_rxe)
+	if (!id->dev || !(id->dev->quirks & RDMA_QUIRK_ARP_STOPS_QP1))
 		return false;
 	scoped_guard(spinlock_irq, &id->lock) {
 		if (cm_traits[id->state].timer != CM_TIMER_RETRY)

@@ -45,7 +45,9 @@ void cm_wait_begin(struct cm_id *id, enum cm_kind kind)
 	wait->early = false;
 	wait->was_refused = false;
 	wait->refused = false;
-	wait->fixed = READ_ONCE(cm_fixed_timers);
+	/* A query's denial is a REJ, and so is what an early copy may meet. */
+	wait->fixed = READ_ONCE(cm_fixed_timers) ||
+		      (cm_is_request(kind) && id->dev->quirks & RDMA_QUIRK_REJ_ENDS_ID);
 	wait->bounded = id->connect_timeout_ms && cm_is_request(kind);
 	wait->began = cm_now(id);
 	wait->try_due = cm_after_ms(id, CM_MAX_PACED_MS);

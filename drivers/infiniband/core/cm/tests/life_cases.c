@@ -300,7 +300,7 @@ static void removal_ends_orphans_and_ids_may_outlive_it(struct kunit *test)
 static void a_probe_names_no_connection_and_any_dreq_is_answered(struct kunit *test)
 {
 	struct rig *rig = test->priv;
-	struct cm_msg probe;
+	struct cm_msg probe, answer;
 
 	cm_test_set_timers(false, true);
 	rig_connect(rig);
@@ -308,9 +308,15 @@ static void a_probe_names_no_connection_and_any_dreq_is_answered(struct kunit *t
 	KUNIT_ASSERT_TRUE(test, fake_port_take(rig->port, &rig->packet, RIG_PATIENCE));
 	KUNIT_ASSERT_TRUE(test, cm_wire_decode((void *)rig->packet.mad, &probe));
 	SAME(probe.kind, CM_DREQ);
-	SAME(probe.remote_id, 0);
+	KUNIT_EXPECT_GT(test, probe.remote_id, INT_MAX);
 	SAME(probe.qpn, 0);
 	SAME(cm_test_advance_clock(probe.local_id, 0), CM_GONE);
+
+	/* A peer that has never answered a probe may just be one that drops them. */
+	schedule_timeout_uninterruptible(HZ);
+	SAME(rig->id->state, IB_CM_ESTABLISHED);
+	cm_answer_init(&answer, CM_DREP, &probe);
+	rig_inject(rig, &answer);
 	ASSERT_EVENT(rig, CM_EV_DREQ_ERROR);
 	rig_drain(rig);
 

@@ -115,6 +115,7 @@ static void keepalive_tells_partitions_apart(struct kunit *test)
 	struct rig *rig = test->priv;
 	struct cm_msg probe, answer;
 	struct ib_cm_id *cut_off;
+	bool is_cut = false;
 
 	cm_test_set_timers(false, true);
 	rig_connect(rig);
@@ -126,8 +127,9 @@ static void keepalive_tells_partitions_apart(struct kunit *test)
 	ib_cm_set_keepalive(rig->id, 300);
 
 	while (READ_ONCE(cut_off->state) == IB_CM_ESTABLISHED && time_before(jiffies, limit)) {
-		if (!fake_port_take(rig->port, &rig->packet, 1) || rig->packet.pkey_index != 1)
+		if (!fake_port_take(rig->port, &rig->packet, 1) || (is_cut && !rig->packet.pkey_index))
 			continue;
+		is_cut |= !rig->packet.pkey_index;
 		cm_wire_decode((void *)rig->packet.mad, &probe);
 		cm_answer_init(&answer, CM_DREP, &probe);
 		rig_inject(rig, &answer);

@@ -164,7 +164,7 @@ void rig_peer_msg(struct rig *rig, enum cm_kind kind, struct cm_msg *msg)
 		.rnr_retry_count = 2,
 		.local_timeout = 20,
 		.remote_timeout = 19,
-		.max_retries = 15,
+		.max_retries = rig->peer_retries ?: 15,
 		.service_timeout = 24,
 		.subject = kind == CM_REJ && !rig_awaits_rep(rig) ? CM_ABOUT_OTHER : CM_ABOUT_REQ,
 		.code = kind == CM_REJ ? IB_CM_REJ_CONSUMER_DEFINED : 0,

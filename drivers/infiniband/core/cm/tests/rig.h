@@ -44,6 +44,7 @@ struct rig {
 	u32 local_id;
 	u32 peer_id;
 	u32 peer_qpn;
+	u8 peer_retries;	/* in its REQ; 0 for stock's */
 	struct sa_path_rec path;
 
 	int verdict;		/* what the handler returns */

@@ -98,6 +98,21 @@ static void a_rep_keeps_to_the_peers_numbers(struct kunit *test)
 	EXPECT_STATE(rig, CM_IDLE);
 }
 
+/* As Windows asks for. */
+static void few_retries_are_spread_over_the_deadline(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+	struct copies copies;
+
+	rig->peer_retries = 4;
+	rig_accept_request(rig);
+	copies = watch(rig, CM_REP, U32_MAX);
+	KUNIT_EXPECT_GE(test, copies.last_at, 4 * 4096);
+	KUNIT_EXPECT_LE(test, copies.longest_gap, 4096 + 2 * TICK_MS);
+	KUNIT_EXPECT_GE(test, copies.ended_at, 5 * 4096);
+	ASSERT_EVENT(rig, CM_EV_REP_ERROR);
+}
+
 static void an_mra_extends_the_wait_but_repeats_go_on(struct kunit *test)
 {
 	struct rig *rig = test->priv;
@@ -360,6 +375,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE_SLOW(a_req_is_repeated_early_and_fails_at_stocks_deadline),
 	KUNIT_CASE_SLOW(fixed_timers_are_stocks),
 	KUNIT_CASE_SLOW(a_rep_keeps_to_the_peers_numbers),
+	KUNIT_CASE(few_retries_are_spread_over_the_deadline),
 	KUNIT_CASE_SLOW(an_mra_extends_the_wait_but_repeats_go_on),
 	KUNIT_CASE_SLOW(no_outage_delays_a_close_more_than_on_stock),
 	KUNIT_CASE_SLOW(an_mra_that_stock_would_not_have_had_adds_no_time),
