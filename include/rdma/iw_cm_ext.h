@@ -11,7 +11,7 @@ struct iw_cm_id;
  * Give up on the next connect or accept after @ms.  A connect then ends with a
  * reply of -ETIMEDOUT, or returns that if the provider was still blocking in
  * it.  0 leaves it to the provider, with three minutes as the last resort.
- * Any context.
+ * An adapter's setup cannot be aborted, and keeps its own time.  Any context.
  */
 void iw_cm_set_connect_timeout(struct iw_cm_id *cm_id, u32 ms);
 

@@ -37,7 +37,8 @@ EXPORT_SYMBOL(iw_create_cm_id);
  * @cm_id: the id
  *
  * Unanswered requests are rejected, and a connection that is not yet closing
- * is reset.  Waits for the id's running callback, but never for the peer.
+ * is reset.  Waits for the id's running callback, and on an adapter for the result
+ * of a connect or accept that is under way.
  *
  * Context: Process, but not the id's own callback.
  */
@@ -132,8 +133,8 @@ EXPORT_SYMBOL(iw_cm_reject);
  * @cm_id: the id
  * @abrupt: non-zero for a reset, 0 for an orderly close
  *
- * A connection that is still being set up is reset, and its one remaining
- * event has the status -ECONNABORTED.
+ * On siw a connection that is still being set up is reset, and its one remaining
+ * event has the status -ECONNABORTED.  On an adapter the call waits for the setup.
  *
  * Context: Process.
  * Return: 0, or -EINVAL for a listener.

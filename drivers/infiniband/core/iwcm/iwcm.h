@@ -11,6 +11,7 @@
 #include <rdma/iw_cm.h>
 #include <rdma/cm_flight.h>
 #include <rdma/cm_mailbox.h>
+#include <rdma/cm_quirk.h>
 
 #include "fsm.h"
 
@@ -45,6 +46,7 @@ struct iwcm_notice {
  * @qp: pinned while iwcm_holds[] says so
  * @connector: the task that waits for the port mapper or the provider's connect
  * @interruption: the errno for a connect that must not go on, or 0
+ * @close_status: from a DISCONNECT, for a CLOSE that has none
  * @timeout_ms: the consumer's limit on setting up, or 0
  * @started: when the latest wait began
  * @deadline: when the wait ends, or ended
@@ -75,6 +77,7 @@ struct iwcm_id {
 	struct ib_qp *qp;
 	struct task_struct *connector;
 	int interruption;
+	int close_status;
 	u32 timeout_ms;
 	unsigned long started;
 	unsigned long deadline;
@@ -110,9 +113,9 @@ static inline struct iwcm_id *to_iwcm_id(struct iw_cm_id *cm_id)
 	return container_of(cm_id, struct iwcm_id, cm);
 }
 
-static inline bool iwcm_on_siw(struct iwcm_id *id)
+static inline bool iwcm_has_quirk(struct iwcm_id *id, enum rdma_quirk quirk)
 {
-	return id->cm.device->ops.driver_id == RDMA_DRIVER_SIW;
+	return rdma_has_quirk(id->cm.device, quirk);
 }
 
 /* module.c */

@@ -53,7 +53,7 @@ void iwcm_siw_accepted(struct iwcm_id *id)
 	struct net_device *ndev;
 	struct sock *sk;
 
-	if (!iwcm_on_siw(id))
+	if (!iwcm_has_quirk(id, RDMA_QUIRK_MISSES_FIRST_DATA))
 		return;
 	ndev = ib_device_get_netdev(id->cm.device, rdma_start_port(id->cm.device));
 	if (!ndev)

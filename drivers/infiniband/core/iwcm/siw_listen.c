@@ -33,7 +33,7 @@ static void listen_later(struct iwcm_id *id, unsigned long delay)
 /* The provider has given back its last reference.  Any context. */
 void iwcm_siw_released(struct iwcm_id *id)
 {
-	if (iwcm_on_siw(id))
+	if (iwcm_has_quirk(id, RDMA_QUIRK_LOSES_LISTENER))
 		listen_later(id, 0);
 }
 
@@ -45,7 +45,7 @@ bool iwcm_siw_clear_dropped(struct iwcm_id *id)
 {
 	lockdep_assert_held(&id->call_mutex);
 
-	if (!iwcm_on_siw(id) || atomic_read(&id->provider_refs))
+	if (!iwcm_has_quirk(id, RDMA_QUIRK_LOSES_LISTENER) || atomic_read(&id->provider_refs))
 		return false;
 	kfree(id->cm.provider_data);
 	id->cm.provider_data = NULL;

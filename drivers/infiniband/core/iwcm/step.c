@@ -6,6 +6,7 @@
  * from inside that call.
  */
 #include <linux/sched/signal.h>
+#include <linux/wait_bit.h>
 
 #include "iwcm.h"
 #include "portmap.h"
@@ -54,7 +55,8 @@ static enum rdma_reason prepare(struct iwcm_id *id, const struct iwcm_cell *cell
 		id->backlog = args->backlog;
 
 	if (cell->event == IWCM_EV_REQUEST) {
-		if (id->waiting >= id->backlog)
+		/* Such a driver would keep the request for ever. */
+		if (id->waiting >= id->backlog && !iwcm_has_quirk(id, RDMA_QUIRK_IGNORES_REFUSAL))
 			return RDMA_REASON_BACKLOG_FULL;
 		id->waiting++;
 	}
@@ -165,10 +167,11 @@ void iwcm_interrupt_connect(struct iwcm_id *id, int error)
 	if (id->interruption)
 		return;
 	WRITE_ONCE(id->interruption, error);
-	if (id->connector) {
+	if (!id->connector)
+		return;
+	if (iwcm_has_quirk(id, RDMA_QUIRK_BLOCKING_CONNECT))
 		set_tsk_thread_flag(id->connector, TIF_NOTIFY_SIGNAL);
-		wake_up_process(id->connector);
-	}
+	wake_up_process(id->connector);
 }
 
 static int call_connect(struct iwcm_id *id, struct iw_cm_conn_param *param)
@@ -292,6 +295,10 @@ static struct iwcm_cell decide(struct iwcm_id *id, enum iwcm_input input,
 		};
 
 	code = cell.error ?: args->event ? args->event->status : args->error;
+	if (input == IWCM_IN_PEER_CLOSING && args->event)
+		id->close_status = args->event->status;
+	else if (input == IWCM_IN_CLOSED && !code)
+		code = id->close_status;
 	if (cell.verdict == IWCM_ACT) {
 		cell.reason = refine_reason(cell.reason, input, code);
 		*qp = commit(id, &cell);
@@ -322,6 +329,11 @@ int iwcm_step(struct iwcm_id *id, enum iwcm_input input,
 
 	scoped_guard(spinlock_irqsave, &id->lock)
 		cell = decide(id, input, args, &qp);
+	if (args->event) {
+		/* The new state, before the test for a waiter in await_provider(). */
+		smp_mb();
+		wake_up_var(&id->state);
+	}
 
 	if (cell.verdict == IWCM_REFUSE) {
 		if (args->child)
@@ -341,15 +353,40 @@ int iwcm_step(struct iwcm_id *id, enum iwcm_input input,
 	return ret;
 }
 
+static bool is_setting_up(struct iwcm_id *id)
+{
+	guard(spinlock_irq)(&id->lock);
+	return id->state == IWCM_CONNECTING || id->state == IWCM_ACCEPTING;
+}
+
+/*
+ * No verb ends a setup.  A move to error does on siw, but an adapter goes on
+ * regardless, and may then never flush the QP or let go of it.  So there an input
+ * that would abort waits for the adapter's result, as on stock, and a time-out is
+ * left to the adapter.  Returns whether @input still applies.
+ */
+static bool await_provider(struct iwcm_id *id, enum iwcm_input input)
+{
+	lockdep_assert_held(&id->call_mutex);
+
+	if (iwcm_has_quirk(id, RDMA_QUIRK_BLOCKING_CONNECT) || !is_setting_up(id))
+		return true;
+	if (input == IWCM_IN_TIMEOUT)
+		return false;
+	wait_var_event(&id->state, !is_setting_up(id));
+	return true;
+}
+
 /* As iwcm_step(), for an input that may call the provider. */
 int iwcm_step_may_sleep(struct iwcm_id *id, enum iwcm_input input,
 			const struct iwcm_args *args)
 {
 	const struct iwcm_cell *in_connect = &iwcm_table[IWCM_CONNECTING][input];
-	int ret;
+	bool aborts = in_connect->call == IWCM_CALL_ABORT_QP;
+	int ret = 0;
 
 	/* An input that ends a connect must not queue behind it. */
-	if (in_connect->call == IWCM_CALL_ABORT_QP) {
+	if (aborts) {
 		guard(spinlock_irq)(&id->lock);
 		if (id->state == IWCM_CONNECTING)
 			iwcm_interrupt_connect(id, in_connect->error ?: -ECONNABORTED);
@@ -358,7 +395,8 @@ int iwcm_step_may_sleep(struct iwcm_id *id, enum iwcm_input input,
 	/* A callback for the result may destroy the id before we have unlocked. */
 	kref_get(&id->ref);
 	scoped_guard(mutex, &id->call_mutex)
-		ret = iwcm_step(id, input, args);
+		if (!aborts || await_provider(id, input))
+			ret = iwcm_step(id, input, args);
 	iwcm_id_put(id);
 	return ret;
 }

@@ -12,6 +12,9 @@
 #define FAKE_HERE	0xc6336401
 #define FAKE_THERE	0xc6336402
 #define FAKE_PORT	7000
+/* Vendor ids.  The provider has siw's quirks unless a case gives it another. */
+#define FAKE_SIW	0x626d74
+#define FAKE_IRDMA	0x8086
 #define PATIENCE	(60 * HZ)
 
 struct note {

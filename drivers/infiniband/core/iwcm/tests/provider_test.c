@@ -164,7 +164,6 @@ static void listener_that_siw_dropped_listens_again(struct kunit *test)
 	struct iw_cm_id *id = fake_id(test);
 	struct fake *fake = test->priv;
 
-	fake->device.ops.driver_id = RDMA_DRIVER_SIW;
 	fake->inside = id->add_ref;
 	KUNIT_EXPECT_EQ(test, fake_listen(id), 0);
 	drop_listener(id);
@@ -191,7 +190,6 @@ static void listener_that_siw_dropped_is_not_stopped(struct kunit *test)
 	struct iw_cm_id *id = fake_id(test);
 	struct fake *fake = test->priv;
 
-	fake->device.ops.driver_id = RDMA_DRIVER_SIW;
 	fake->inside = id->add_ref;
 	KUNIT_EXPECT_EQ(test, fake_listen(id), 0);
 	fake->inside = NULL;
@@ -419,6 +417,76 @@ static void giving_up_interrupts_blocking_provider(struct kunit *test)
 	iw_destroy_cm_id(id);
 }
 
+static int destroy_id(struct iw_cm_id *id)
+{
+	iw_destroy_cm_id(id);
+	return 0;
+}
+
+static void an_adapters_connect_is_never_aborted(struct kunit *test)
+{
+	struct iw_cm_id *id = fake_id(test);
+	struct fake *fake = test->priv;
+	struct background *destroyer;
+
+	fake->device.attrs.vendor_id = FAKE_IRDMA;
+	KUNIT_ASSERT_EQ(test, fake_connect(id), 0);
+	fake_expire(id);
+	destroyer = background_start(test, destroy_id, id);
+	while (!mutex_is_locked(&to_iwcm_id(id)->call_mutex))
+		schedule_timeout_uninterruptible(1);
+	schedule_timeout_uninterruptible(HZ / 10);
+	KUNIT_EXPECT_EQ(test, fake_calls(fake, ABORT_QP), 0);
+	KUNIT_EXPECT_EQ(test, atomic_read(&fake->consumer.count), 0);
+
+	fake_upcall(id, IW_CM_EVENT_CONNECT_REPLY, 0);
+	background_finish(destroyer);
+	KUNIT_EXPECT_EQ(test, fake_calls(fake, ABORT_QP), 1);
+}
+
+static void an_adapters_connect_gets_no_signal(struct kunit *test)
+{
+	struct iw_cm_id *id = fake_id(test);
+	struct fake *fake = test->priv;
+	struct background *connector;
+
+	fake->device.attrs.vendor_id = FAKE_IRDMA;
+	fake->inside = block_like_tcp;
+	connector = background_start(test, fake_connect, id);
+	wait_for_completion(&fake->entered);
+	iw_cm_interrupt_connect(id);
+	schedule_timeout_uninterruptible(HZ / 10);
+	KUNIT_EXPECT_EQ(test, fake->result, 0);
+	complete(&fake->proceed);
+	background_finish(connector);
+	iw_destroy_cm_id(id);
+}
+
+static void a_driver_that_ignores_refusals_gets_none(struct kunit *test)
+{
+	struct iw_cm_id *listener = stuck_listener(test);
+	struct fake *fake = test->priv;
+
+	fake->device.attrs.vendor_id = FAKE_IRDMA;
+	for (int i = 0; i < 10; i++)
+		KUNIT_EXPECT_EQ(test, fake_upcall(listener, IW_CM_EVENT_CONNECT_REQUEST, 0), 0);
+	complete_all(&fake->proceed);
+	iw_destroy_cm_id(listener);
+}
+
+static void a_close_keeps_the_status_of_its_disconnect(struct kunit *test)
+{
+	struct iw_cm_id *id = fake_id(test);
+	struct fake *fake = test->priv;
+
+	KUNIT_ASSERT_EQ(test, fake_connect(id), 0);
+	fake_upcall(id, IW_CM_EVENT_CONNECT_REPLY, 0);
+	fake_upcall(id, IW_CM_EVENT_DISCONNECT, -ECONNRESET);
+	fake_upcall(id, IW_CM_EVENT_CLOSE, 0);
+	KUNIT_EXPECT_EQ(test, consumer_wait(test, &fake->consumer, 1)->event.status, -ECONNRESET);
+	iw_destroy_cm_id(id);
+}
+
 static void stale_timer_spares_the_close(struct kunit *test)
 {
 	struct iw_cm_id *id = fake_id(test);
@@ -488,6 +556,10 @@ static struct kunit_case provider_cases[] = {
 	KUNIT_CASE(timeout_ends_connect),
 	KUNIT_CASE(timeout_interrupts_blocking_provider),
 	KUNIT_CASE(giving_up_interrupts_blocking_provider),
+	KUNIT_CASE(an_adapters_connect_is_never_aborted),
+	KUNIT_CASE(an_adapters_connect_gets_no_signal),
+	KUNIT_CASE(a_driver_that_ignores_refusals_gets_none),
+	KUNIT_CASE(a_close_keeps_the_status_of_its_disconnect),
 	KUNIT_CASE(stale_timer_spares_the_close),
 	KUNIT_CASE(malformed_events_are_refused),
 	KUNIT_CASE(qp_attributes_and_messages),
