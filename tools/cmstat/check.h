@@ -8,6 +8,7 @@
 #include "address.h"
 
 #define ROCE_UDP_PORT 4791
+#define SUBNET_MANAGER_ADVICE "Start opensm on one host of the subnet, or the switch's own manager."
 
 enum transport { TRANSPORT_ROCE, TRANSPORT_IWARP, TRANSPORT_IB };
 

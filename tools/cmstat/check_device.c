@@ -3,12 +3,14 @@
 #include <arpa/inet.h>
 #include <glob.h>
 #include <rdma/rdma_netlink.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "check.h"
 #include "netlink.h"
 
 #define DEVICES "/sys/class/infiniband"
+#define PKEY_PARTITION 0x7fff
 #define QP_TYPE_GSI 1
 #define QP_STATE_RTS 3
 
@@ -116,13 +118,43 @@ static bool is_rxe_outside_initial_namespace(const char *device)
 	       !file_exists("/proc/sys/net/core/netdev_max_backlog");
 }
 
+static bool port_has_pkey(const struct path *path, unsigned long pkey)
+{
+	struct text entry;
+
+	for (unsigned int index = 0; ; index++) {
+		entry = text_from_file(DEVICES "/%s/ports/%u/pkeys/%u", path->device.s,
+				       path->device_port, index);
+		if (!*entry.s)
+			return false;
+		if (!((strtoul(entry.s, NULL, 0) ^ pkey) & PKEY_PARTITION))
+			return true;
+	}
+}
+
+/* For a port that has a link. */
+static struct finding check_subnet(const struct path *path, bool active)
+{
+	struct text broadcast = text_from_file("/sys/class/net/%s/broadcast", path->interface);
+	unsigned int high, low, pkey = PKEY_PARTITION;
+
+	/* Not every child interface has a "pkey" file, but its broadcast group holds the key. */
+	if (sscanf(broadcast.s, "%*24[0-9a-f:]%x:%x", &high, &low) == 2)
+		pkey = high << 8 | low;
+	if (!active)
+		return failed(SUBNET_MANAGER_ADVICE,
+			      "port %u of %s has a link, but no subnet manager has made it active",
+			      path->device_port, path->device.s);
+	if (!port_has_pkey(path, pkey))
+		return failed("Add the port in the subnet manager's partitions.conf, or use another interface.",
+			      "%s is in partition %#x, but port %u of %s is not", path->interface,
+			      pkey, path->device_port, path->device.s);
+	return passed("%s port %u (InfiniBand) serves %s, in partition %#x", path->device.s,
+		      path->device_port, path->interface, pkey);
+}
+
 struct finding check_device(struct path *path)
 {
-	static const char *const transports[] = {
-		[TRANSPORT_ROCE] = "RoCE",
-		[TRANSPORT_IWARP] = "iWARP",
-		[TRANSPORT_IB] = "InfiniBand",
-	};
 	struct gid_entry entry;
 	struct text state;
 
@@ -141,12 +173,14 @@ struct finding check_device(struct path *path)
 			      "%s is soft RoCE, which works only in the initial namespace",
 			      entry.device);
 	state = text_from_file(DEVICES "/%s/ports/%u/state", entry.device, entry.port);
+	if (path->transport == TRANSPORT_IB && !strstr(state.s, "DOWN"))
+		return check_subnet(path, strstr(state.s, "ACTIVE"));
 	if (!strstr(state.s, "ACTIVE"))
 		return failed("Check the cable, 'ip link' and 'rdma link'.",
 			      "port %u of %s is in state %s", entry.port,
 			      entry.device, state.s);
 	return passed("%s port %u (%s) serves %s", entry.device, entry.port,
-		      transports[path->transport], path->interface);
+		      path->transport == TRANSPORT_ROCE ? "RoCE" : "iWARP", path->interface);
 }
 
 struct finding check_gid(struct path *path)

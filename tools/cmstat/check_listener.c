@@ -20,6 +20,7 @@
 enum {
 	EVENT_ADDR_RESOLVED = 0,
 	EVENT_ROUTE_RESOLVED = 2,
+	EVENT_ROUTE_ERROR = 3,
 	EVENT_CONNECT_RESPONSE = 5,
 	EVENT_REJECTED = 8,
 };
@@ -158,6 +159,16 @@ static struct finding explain_silence(const struct path *path, int udp)
 		      "%s does not answer requests", host.s);
 }
 
+static struct finding explain_no_request(const struct path *path, const struct probe *probe)
+{
+	if (path->transport != TRANSPORT_IB || probe->event.event != EVENT_ROUTE_ERROR)
+		return failed("Run 'cmstat why'.", "cannot send a request: %s", strerror(errno));
+	if (errno == ETIMEDOUT)
+		return failed(SUBNET_MANAGER_ADVICE, "no subnet manager answers a path query");
+	return failed("Check that the peer's port is active, and in this partition.",
+		      "the subnet manager has no path to %s", address_host(&path->peer).s);
+}
+
 static struct finding probe_with_request(const struct path *path)
 {
 	struct probe probe = { .deadline = path->deadline };
@@ -174,8 +185,7 @@ static struct finding probe_with_request(const struct path *path)
 		send(udp, "", 0, 0);
 
 	if (!send_request(&probe, &path->peer))
-		finding = failed("Run 'cmstat why'.", "cannot send a request: %s",
-				 strerror(errno));
+		finding = explain_no_request(path, &probe);
 	else if (await_answer(&probe))
 		finding = explain_answer(path, &probe.event);
 	else

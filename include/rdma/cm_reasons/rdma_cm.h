@@ -24,6 +24,12 @@
 	  "Check the address, and 'ip route get'")			\
 	R(NO_NEIGHBOUR, "The next hop did not answer ARP or neighbour discovery", \
 	  "Check the address, the link, and that the peer is up")	\
+	R(PORT_DOWN, "The InfiniBand port is down",			\
+	  "Check the cable and the switch's port; 'rdma link' shows the state") \
+	R(NO_SUBNET_MANAGER, "No subnet manager is answering this port", \
+	  "Start opensm on one host of the subnet, or the switch's own manager") \
+	R(NOT_IN_PARTITION, "The InfiniBand port is not in the interface's partition", \
+	  "Add the port in the subnet manager's partitions.conf, or use another interface") \
 	R(NO_PATH, "The subnet administrator gave no path to the peer",	\
 	  "Check the subnet manager, the peer's port and the partition") \
 	R(MTU_TOO_SMALL, "The interface's MTU is too small for RoCE",	\

@@ -12,15 +12,15 @@ DEFINE_MUTEX(cma_devices_mutex);	/* see device.h */
 
 static struct ib_client cma_client;
 
-/* The first port of @ib that has a connection manager, or 0. */
-static u32 cma_device_first_port(struct ib_device *ib)
+/* The first port with a connection manager, or an errno.  A switch has only port 0. */
+static int cma_device_first_port(struct ib_device *ib)
 {
 	u32 port;
 
 	rdma_for_each_port(ib, port)
 		if (cma_transport_for(ib, port, IB_QPT_RC))
 			return port;
-	return 0;
+	return -EOPNOTSUPP;
 }
 
 static void cma_device_put(struct cma_device *device)
@@ -95,7 +95,7 @@ static int cma_device_add(struct ib_device *ib)
 	struct cma_device *device;
 	u32 port;
 
-	if (!cma_device_first_port(ib))
+	if (cma_device_first_port(ib) < 0)
 		return -EOPNOTSUPP;
 	device = kzalloc(struct_size(device, defaults, rdma_end_port(ib) + 1), GFP_KERNEL);
 	if (!device)

@@ -59,6 +59,8 @@ static int cma_iw_translate(struct cma_id *id, const void *arg, struct rdma_cm_e
 	case IW_CM_EVENT_CONNECT_REPLY:
 		return cma_iw_translate_reply(id, news, event);
 	case IW_CM_EVENT_ESTABLISHED:
+		/* qedr tells of a failed accept in this way, and then closes. */
+		event->status = news->status;
 		return cma_event_step(id, event, RDMA_CM_EVENT_ESTABLISHED, CMA_ESTABLISH);
 	case IW_CM_EVENT_CLOSE:
 		if (news->status)

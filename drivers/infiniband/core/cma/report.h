@@ -23,6 +23,10 @@ __printf(3, 4)
 void cma_report_warning(struct cma_id *id, enum rdma_reason reason, const char *fmt, ...);
 void cma_report_end(struct cma_id *id, int code);
 
+/* subnet.c */
+bool cma_report_subnet(struct cma_id *id, int code);
+void cma_report_no_path(struct cma_id *id, int code);
+
 void cma_report_start(void);
 void cma_report_stop(void);
 

@@ -43,6 +43,8 @@ static int cma_report_unresolved(struct cma_id *id, int code)
 {
 	struct cma_words peer, interface;
 
+	if (code == -ETIMEDOUT && cma_report_subnet(id, code))
+		return code;
 	cma_words_address(&peer, cma_dst(id));
 	cma_words_interface(&interface, id);
 	if (code != -ETIMEDOUT)

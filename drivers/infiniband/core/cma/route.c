@@ -36,7 +36,7 @@ int cma_route_translate(struct cma_id *id, struct rdma_cm_event *event)
 		status = cma_neighbour_watch(id);
 	event->status = status;
 	if (status) {
-		cma_report_failure(id, RDMA_REASON_NO_PATH, status, NULL);
+		cma_report_no_path(id, status);
 		cma_id_step(id, CMA_FALL_BACK);
 		event->event = RDMA_CM_EVENT_ROUTE_ERROR;
 	} else {
@@ -132,7 +132,7 @@ static int cma_route_ask_sa(struct cma_id *id, unsigned long timeout_ms)
 				 &id->sa_query);
 	id->sa_query_id = ret;
 	if (ret < 0) {
-		cma_report_failure(id, RDMA_REASON_NO_PATH, ret, "It could not be asked");
+		cma_report_no_path(id, ret);
 		cma_id_put(id);
 	}
 	rdma_mailbox_resume(&id->mailbox);

@@ -9,6 +9,7 @@
 #include "report.h"
 #include "transport.h"
 
+#include <rdma/cm_quirk.h>
 #include <rdma/ib_cache.h>
 
 static bool cma_may_use_port(struct cma_id *id, struct cma_device *device, u32 port)
@@ -123,7 +124,7 @@ static int cma_report_no_device(struct cma_id *id, const union cma_addr *src)
  */
 static bool cma_would_break_rxe(struct cma_id *id, struct ib_device *ib)
 {
-	return ib->ops.driver_id == RDMA_DRIVER_RXE && !net_eq(cma_id_net(id), &init_net);
+	return rdma_has_quirk(ib, RDMA_QUIRK_FRAGILE_QP1) && !net_eq(cma_id_net(id), &init_net);
 }
 
 static int cma_report_rxe_namespace(struct cma_id *id, struct ib_device *ib)

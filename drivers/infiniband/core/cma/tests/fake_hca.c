@@ -318,13 +318,14 @@ static struct net_device *fake_ipoib_find(struct ib_device *ib, u32 port, u16 pk
 
 static struct ib_client fake_ipoib_client;
 
-struct fake_hca *fake_hca_add(void)
+struct fake_hca *fake_hca_add(bool is_switch)
 {
 	struct fake_hca *hca = ib_alloc_device(fake_hca, ib);
 
 	if (!hca)
 		return NULL;
-	hca->ib.node_type = RDMA_NODE_IB_CA;
+	hca->ib.is_switch = is_switch;
+	hca->ib.node_type = is_switch ? RDMA_NODE_IB_SWITCH : RDMA_NODE_IB_CA;
 	hca->ib.node_guid = fake_gid.global.interface_id;
 	hca->ib.phys_port_cnt = 1;
 	hca->ib.num_comp_vectors = 1;

@@ -26,7 +26,7 @@ struct fake_hca {
 
 extern const union ib_gid fake_gid, fake_broadcast_mgid;
 
-struct fake_hca *fake_hca_add(void);
+struct fake_hca *fake_hca_add(bool is_switch);
 void fake_hca_remove(struct fake_hca *hca);
 
 #endif /* _CMA_TESTS_FAKE_HCA_H */

@@ -255,7 +255,7 @@ static int infiniband_case_init(struct kunit *test)
 
 static int infiniband_init(struct kunit_suite *suite)
 {
-	hca = fake_hca_add();
+	hca = fake_hca_add(strstr(suite->name, "switch"));
 	if (!hca)
 		return -ENODEV;
 	shell("ip link set fakeib up; ip address add " IPOIB_IP "/24 dev fakeib");
@@ -287,4 +287,19 @@ static struct kunit_suite infiniband_suite = {
 	.test_cases	= infiniband_cases,
 };
 
-kunit_test_suite(infiniband_suite);
+static struct kunit_case switch_cases[] = {
+	KUNIT_CASE(ip_addresses_resolve_through_the_sa),
+	KUNIT_CASE(af_ib_needs_no_ip),
+	{}
+};
+
+/* A switch's only port is 0. */
+static struct kunit_suite switch_suite = {
+	.name		= "cma_switch",
+	.suite_init	= infiniband_init,
+	.suite_exit	= infiniband_exit,
+	.init		= infiniband_case_init,
+	.test_cases	= switch_cases,
+};
+
+kunit_test_suites(&infiniband_suite, &switch_suite);
