@@ -67,10 +67,11 @@ struct rpcrdma_dialler {
 /**
  * struct rpcrdma_client - a transport
  * @xprt: sunrpc's part
- * @lock: guards @link, @has_resends, @outage, the callback counts, and what the
+ * @lock: guards the next four, the callback counts, and what the
  *	dialler, the adopted link and its calls mark as guarded
  * @link: the adopted link; set by the dialler, and cleared under XPRT_LOCKED
  * @has_resends: whether the last link ended with calls outstanding
+ * @no_probes: whether the server has refused a probe
  * @outage: whether trouble has been logged
  * @dialler: makes the attempts
  * @lookout: pings the server; changes only while there is no link
@@ -85,6 +86,7 @@ struct rpcrdma_client {
 	spinlock_t lock; /* see above */
 	struct rpcrdma_client_link *link;
 	bool has_resends;
+	bool no_probes;
 	struct rdma_outage outage;
 
 	struct rpcrdma_dialler dialler;

@@ -96,6 +96,7 @@ static void adopt(struct rpcrdma_client *client, struct rpcrdma_client_link *cl)
 		client->callback_size = min3(terms->send_size, terms->recv_size, (u32)PAGE_SIZE) -
 					RPCRDMA_PLAIN_HEADER;
 		client->stats.mrs_allocated += list_count_nodes(&cl->idle_mrs);
+		cl->link.no_probes = client->no_probes;
 		cl->opening = client->has_resends ? RPCRDMA_OPENING_DUE : RPCRDMA_OPEN;
 		/* Pairs with rpcrdma_client_received(). */
 		smp_store_release(&cl->client, client);

@@ -126,6 +126,7 @@ static void release_calls(struct rpcrdma_client_link *cl)
 	spin_lock(&client->lock);
 	/* A link that never opened has left the last one's calls as they were. */
 	client->has_resends = !list_empty(&cl->calls) || cl->opening != RPCRDMA_OPEN;
+	client->no_probes = cl->link.no_probes;
 	/* Losing an idle link is no outage, and nor is dropping one on purpose. */
 	if (reason && reason != RDMA_REASON_RPC_ABANDONED && client->has_resends)
 		rdma_outage_begin(&client->outage, &flight, reason);

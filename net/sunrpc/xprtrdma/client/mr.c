@@ -20,10 +20,9 @@ MODULE_PARM_DESC(max_mr_pages, "Most pages in one of the client's memory regions
 struct rpcrdma_mr {
 	struct list_head node;
 	struct ib_mr *mr;
-	union {
-		struct ib_reg_wr register_wr;
-		struct ib_send_wr invalidate_wr;
-	};
+	/* Both can wait in the send queue's backlog, if the call is abandoned there. */
+	struct ib_reg_wr register_wr;
+	struct ib_send_wr invalidate_wr;
 	enum dma_data_direction direction;
 	bool holds_pages;
 	__be32 retired_xid;
@@ -57,7 +56,7 @@ int rpcrdma_mrs_init(struct rpcrdma_client_link *cl)
 	    limits->max_fast_reg_page_list_len < MIN_MR_PAGES)
 		return -EOPNOTSUPP;
 	cl->mr_pages = clamp_t(u32, READ_ONCE(max_mr_pages), MIN_MR_PAGES, RPCRDMA_MAX_DATA_PAGES);
-	cl->mr_pages = min(cl->mr_pages, limits->max_fast_reg_page_list_len);
+	cl->mr_pages = min(cl->mr_pages, rdma_max_region_pages(cl->link.device));
 
 	/* Writeback must go on when memory is short: reserve for one long message. */
 	for (u32 i = 0; i < DIV_ROUND_UP(RPCRDMA_MAX_DATA_PAGES, cl->mr_pages) + 2; i++) {
@@ -162,7 +161,8 @@ int rpcrdma_mrs_expose(struct rpcrdma_client_link *cl, struct rpcrdma_call *call
 		mr->direction = outbound ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
 		/* GSS privacy frees its pages if the call is encoded again, fenced or not. */
 		mr->holds_pages = outbound && call->rqst.rq_enc_pages_num;
-		span = rpcrdma_span_gather(mr->sg, cl->mr_pages, buf, offset, size);
+		span = rpcrdma_span_gather(mr->sg, cl->mr_pages, buf, offset, size,
+					   cl->link.may_bounce);
 		err = mr_map(cl->link.device, mr, span.nr_sg);
 		if (err)
 			return err;

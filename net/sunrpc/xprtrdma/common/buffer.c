@@ -155,7 +155,8 @@ struct rpcrdma_send *rpcrdma_send_get(struct rpcrdma_link *link)
 	send->wr.opcode = IB_WR_SEND;
 	send->op.first = &send->wr;
 	send->op.done = on_sent;
-	send->op.signalled = false;
+	/* With no probe to bring them back, each must complete by itself. */
+	send->op.signalled = link->no_probes;
 	return send;
 }
 

@@ -4,6 +4,8 @@
 
 /* Send-queue entries for each credit.  A busier queue spills into the backlog. */
 #define WRS_PER_CREDIT 4u
+/* ib_core adds an entry for each rdma_rw context, which we count on, and perhaps these. */
+#define MORE_WRS_PER_CTX 2u
 
 /* For all that RPCs wait for.  Its work waits neither for a peer nor for other work on it. */
 struct workqueue_struct *rpcrdma_wq;
@@ -73,6 +75,20 @@ static void report_end(struct rpcrdma_link *link)
 }
 
 /*
+ * An iWARP close in good order waits for the peer, and some adapters then ignore a
+ * move to error.  So a link that has failed is reset instead.
+ */
+static void hang_up(struct rpcrdma_link *link)
+{
+	enum rdma_reason reason = link->cause.reason;
+
+	if (reason && reason != RDMA_REASON_RPC_ONE_WAY &&
+	    rdma_protocol_iwarp(link->device, link->id->port_num))
+		rdma_stop_qp(link->qp);
+	rdma_disconnect(link->id);
+}
+
+/*
  * The id goes before the QP, so that no event handler can meet a freed QP and
  * iWARP lets go of it.  Our own reference keeps the device past the id.
  */
@@ -85,8 +101,10 @@ static void teardown(struct work_struct *work)
 	report_end(link);
 
 	if (link->last_state == RPCRDMA_LINK_UP)
-		rdma_disconnect(link->id);
+		hang_up(link);
 	rpcrdma_sq_drain(link);
+	if (link->cq && !link->role->on_cq_event)
+		rdma_stop_polling(link->cq);
 	if (link->id)
 		rdma_destroy_id(link->id);
 	if (link->qp)
@@ -138,8 +156,9 @@ static int create_queues(struct rpcrdma_link *link, struct rpcrdma_sizing *sizin
 {
 	const struct ib_device_attr *limits = &link->device->attrs;
 	/* One entry of the send queue is kept for the drain. */
-	u32 most = min(limits->max_qp_wr, limits->max_cqe / 2) - 1;
-	u32 least = sizing->longest_op + RPCRDMA_SIGNAL_BATCH;
+	int most = min_t(int, rdma_max_send_wr(link->device, sizing->max_sge) -
+			 MORE_WRS_PER_CTX * sizing->rdma_ctxs, limits->max_cqe / 2) - 1;
+	int least = sizing->longest_op + RPCRDMA_SIGNAL_BATCH;
 	struct ib_qp_init_attr attr = {
 		.qp_type = IB_QPT_RC,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
@@ -154,11 +173,12 @@ static int create_queues(struct rpcrdma_link *link, struct rpcrdma_sizing *sizin
 	if (most < least)
 		return -EOPNOTSUPP;
 	sizing->credits = min(sizing->credits, most - sizing->extra_recvs);
-	link->sq.depth = min(least + WRS_PER_CREDIT * sizing->credits, most);
-	attr.cap.max_send_wr = link->sq.depth + 1;
+	link->sq.depth = clamp_t(u32, WRS_PER_CREDIT * sizing->credits + RPCRDMA_SIGNAL_BATCH,
+				 least, most);
+	attr.cap.max_send_wr = link->sq.depth + 1 - sizing->rdma_ctxs;
 	attr.cap.max_recv_wr = sizing->credits + sizing->extra_recvs;
 
-	cq = ib_alloc_cq_any(link->device, link, attr.cap.max_send_wr + attr.cap.max_recv_wr,
+	cq = ib_alloc_cq_any(link->device, link, link->sq.depth + 1 + attr.cap.max_recv_wr,
 			     link->role->on_cq_event ? IB_POLL_DIRECT : IB_POLL_WORKQUEUE);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
@@ -192,6 +212,7 @@ int rpcrdma_link_build(struct rpcrdma_link *link, struct rpcrdma_sizing *sizing)
 	if (!ib_device_try_get(link->id->device))
 		return -ENODEV;
 	link->device = link->id->device;
+	link->may_bounce = rdma_may_bounce(link->device);
 
 	pd = ib_alloc_pd(link->device, 0);
 	if (IS_ERR(pd))
@@ -214,6 +235,8 @@ void rpcrdma_link_agree(struct rpcrdma_link *link, const struct rdma_conn_param 
 	u32 size = peer->private_data ? peer->private_data_len : 0;
 	struct rpcrdma_terms theirs = rpcrdma_terms_decode(peer->private_data, size);
 
+	link->offered.remote_invalidation = link->id->device->attrs.device_cap_flags &
+					    IB_DEVICE_MEM_MGT_EXTENSIONS;
 	link->agreed = rpcrdma_terms_agree(&link->offered, &theirs);
 }
 

@@ -14,6 +14,8 @@
 #include <linux/sched/mm.h>
 #include <linux/workqueue.h>
 #include <rdma/cm_flight.h>
+#include <rdma/cm_quirk.h>
+#include <rdma/cm_verbs.h>
 #include <rdma/rdma_cm.h>
 
 #include "cause.h"
@@ -106,6 +108,7 @@ struct rpcrdma_sizing {
  * @device_name: as of the latest event
  * @id: the link destroys it; handlers always return 0
  * @device: held from rpcrdma_link_build() to the end of the teardown
+ * @may_bounce: see rdma_may_bounce()
  * @pd: its own, so that no other connection can use its keys
  * @cq: for both queues
  * @qp: reliable connected
@@ -118,6 +121,7 @@ struct rpcrdma_sizing {
  * @nr_sends: send buffers in all
  * @watch: calls the role's watch()
  * @heard: whether a message has come since @watch last ran
+ * @no_probes: the peer has refused one, on this link or an earlier
  * @probing: non-zero while @probe is submitted
  * @probe: a zero-length RDMA Write
  * @probe_wr: its work request
@@ -140,6 +144,7 @@ struct rpcrdma_link {
 
 	struct rdma_cm_id *id;
 	struct ib_device *device;
+	bool may_bounce;
 	struct ib_pd *pd;
 	struct ib_cq *cq;
 	struct ib_qp *qp;
@@ -154,6 +159,7 @@ struct rpcrdma_link {
 
 	struct delayed_work watch;
 	bool heard;
+	bool no_probes;
 	atomic_t probing;
 	struct rpcrdma_op probe;
 	struct ib_rdma_wr probe_wr;

@@ -6,11 +6,16 @@
 
 /* Take the pages from @pages, or if that is NULL, from the address @base. */
 static struct rpcrdma_span gather(struct scatterlist *sg, u32 max_sg, struct page **pages,
-				  unsigned long base, u32 size)
+				  unsigned long base, u32 size, bool may_bounce)
 {
 	u32 offset = offset_in_page(base);
-	u32 count, left = size;
+	u32 count, left;
 
+	if (may_bounce && offset)
+		size = min_t(u32, size, PAGE_SIZE - offset);
+	else if (may_bounce && size > PAGE_SIZE)
+		size = round_down(size, PAGE_SIZE);
+	left = size;
 	for (count = 0; left && count < max_sg; count++) {
 		u32 length = min_t(u32, left, PAGE_SIZE - offset);
 
@@ -30,11 +35,13 @@ static struct rpcrdma_span gather(struct scatterlist *sg, u32 max_sg, struct pag
  * @buf: its head and tail must be in the kernel's linear map
  * @offset: where the range starts
  * @size: its length; the range must lie within rpcrdma_xdr_size()
+ * @may_bounce: part of a page is to be a span by itself; see rdma_may_bounce()
  *
  * Return: what was covered, which ends where the head or the pages do.
  */
 struct rpcrdma_span rpcrdma_span_gather(struct scatterlist *sg, u32 max_sg,
-					const struct xdr_buf *buf, u32 offset, u32 size)
+					const struct xdr_buf *buf, u32 offset, u32 size,
+					bool may_bounce)
 {
 	const struct kvec *vec = buf->head;
 
@@ -42,10 +49,10 @@ struct rpcrdma_span rpcrdma_span_gather(struct scatterlist *sg, u32 max_sg,
 		offset -= vec->iov_len;
 		if (offset < buf->page_len)
 			return gather(sg, max_sg, buf->pages, buf->page_base + offset,
-				      min(size, buf->page_len - offset));
+				      min(size, buf->page_len - offset), may_bounce);
 		offset -= buf->page_len;
 		vec = buf->tail;
 	}
 	return gather(sg, max_sg, NULL, (unsigned long)vec->iov_base + offset,
-		      min_t(u32, size, vec->iov_len - offset));
+		      min_t(u32, size, vec->iov_len - offset), may_bounce);
 }

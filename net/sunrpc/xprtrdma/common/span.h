@@ -22,6 +22,7 @@ static inline u32 rpcrdma_xdr_size(const struct xdr_buf *buf)
 }
 
 struct rpcrdma_span rpcrdma_span_gather(struct scatterlist *sg, u32 max_sg,
-					const struct xdr_buf *buf, u32 offset, u32 size);
+					const struct xdr_buf *buf, u32 offset, u32 size,
+					bool may_bounce);
 
 #endif /* _RPCRDMA_SPAN_H */

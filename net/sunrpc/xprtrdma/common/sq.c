@@ -152,7 +152,7 @@ void rpcrdma_sq_drain(struct rpcrdma_link *link)
 	struct rpcrdma_sq *sq = &link->sq;
 	LIST_HEAD(ops);
 
-	if (!list_empty(&sq->posted))
+	if (!list_empty(&sq->posted) && rdma_stop_qp(link->qp))
 		ib_drain_sq(link->qp);
 	list_splice_tail_init(&sq->posted, &ops);
 	list_splice_tail_init(&sq->backlog, &ops);

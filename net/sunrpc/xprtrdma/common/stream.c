@@ -11,7 +11,7 @@
 
 bool rpcrdma_has_stream(const struct rdma_cm_id *id)
 {
-	return id->device->ops.driver_id == RDMA_DRIVER_SIW;
+	return rdma_has_quirk(id->device, RDMA_QUIRK_HOST_TCP);
 }
 
 static struct sock *look_up(struct net *net, const struct rdma_addr *addr)

@@ -10,13 +10,19 @@
 
 static void on_probed(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
 {
+	const struct rpcrdma_cause *cause = &link->cause;
+
+	/* Against the specification, a peer may check the key. */
+	if (!ok && cause->reason == RDMA_REASON_RPC_TRANSFER_FAILED &&
+	    (cause->code == IB_WC_REM_ACCESS_ERR || cause->code == IB_WC_REM_INV_REQ_ERR))
+		link->no_probes = true;
 	atomic_set_release(&link->probing, 0);
 }
 
 /* Send a probe, unless one is on its way.  Call it inside the link. */
 void rpcrdma_watch_probe(struct rpcrdma_link *link)
 {
-	if (!atomic_xchg(&link->probing, 1))
+	if (!link->no_probes && !atomic_xchg(&link->probing, 1))
 		rpcrdma_sq_submit(link, &link->probe);
 }
 

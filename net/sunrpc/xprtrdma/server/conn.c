@@ -13,7 +13,8 @@
 #define WATCH_INTERVAL	(10 * HZ)
 #define STREAM_INTERVAL	HZ
 
-static unsigned int max_send_sge = 32;
+/* The most that fit a send queue entry of 512 bytes on both mlx4 and mlx5. */
+static unsigned int max_send_sge = 23;
 module_param(max_send_sge, uint, 0644);
 MODULE_PARM_DESC(max_send_sge, "Most pages in one of the server's RDMA work requests");
 

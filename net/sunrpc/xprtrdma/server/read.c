@@ -101,7 +101,8 @@ static struct ib_send_wr *prepare_reads(struct rpcrdma_conn *conn, struct rpcrdm
 
 	for (u32 i = 0; i < hdr->nr_reads; i++)
 		runs += hdr->reads[i].nr_segments;
-	request->transfer = rpcrdma_transfer_create(DMA_FROM_DEVICE, request->call.len, runs);
+	request->transfer = rpcrdma_transfer_create(&conn->link, DMA_FROM_DEVICE,
+						    request->call.len, runs);
 	if (!request->transfer)
 		return ERR_PTR(-ENOMEM);
 	rpcrdma_call_parts(hdr, fetch_part, request);

@@ -123,7 +123,8 @@ static void fill_chunk(struct rpcrdma_transfer *transfer, const struct rpcrdma_h
 	}
 }
 
-static struct rpcrdma_transfer *prepare_writes(const struct plan *plan,
+static struct rpcrdma_transfer *prepare_writes(const struct rpcrdma_link *link,
+					       const struct plan *plan,
 					       const struct rpcrdma_request *request,
 					       const struct xdr_buf *buf)
 {
@@ -133,7 +134,8 @@ static struct rpcrdma_transfer *prepare_writes(const struct plan *plan,
 
 	for (u32 i = 0; i < request->nr_results; i++)
 		runs += call->writes[i].nr_segments;
-	transfer = rpcrdma_transfer_create(DMA_TO_DEVICE, plan->placed + plan->usage.reply, runs);
+	transfer = rpcrdma_transfer_create(link, DMA_TO_DEVICE, plan->placed + plan->usage.reply,
+					   runs);
 	if (!transfer)
 		return NULL;
 
@@ -189,7 +191,7 @@ static int send_with_chunks(struct rpcrdma_conn *conn, struct rpcrdma_request *r
 	if (!send)
 		return -ENOBUFS;
 	if (plan.placed || plan.usage.reply) {
-		int err = chain_writes(link, send, prepare_writes(&plan, request, buf));
+		int err = chain_writes(link, send, prepare_writes(link, &plan, request, buf));
 
 		if (err) {
 			rpcrdma_send_put(link, send);

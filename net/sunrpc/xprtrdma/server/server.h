@@ -113,7 +113,8 @@ void rpcrdma_pages_replace(struct svc_rqst *rqstp);
 void rpcrdma_pages_drain(void);
 
 /* transfer.c */
-struct rpcrdma_transfer *rpcrdma_transfer_create(enum dma_data_direction direction,
+struct rpcrdma_transfer *rpcrdma_transfer_create(const struct rpcrdma_link *link,
+						 enum dma_data_direction direction,
 						 u32 size, u32 runs);
 void rpcrdma_transfer_add(struct rpcrdma_transfer *transfer, const struct xdr_buf *buf,
 			  u32 offset, struct rpcrdma_segment remote);

@@ -17,6 +17,7 @@ struct piece {
 
 struct rpcrdma_transfer {
 	enum dma_data_direction direction;
+	bool may_bounce;	/* and the device may register the pieces */
 	bool overflowed;
 	struct page *copy;	/* small Writes are copied, to spare their reply a completion */
 	u32 copied;
@@ -29,18 +30,21 @@ struct rpcrdma_transfer {
 
 /**
  * rpcrdma_transfer_create() - make room for a transfer
+ * @link: where it will go
  * @direction: DMA_FROM_DEVICE for Reads, DMA_TO_DEVICE for Writes
  * @size: the most bytes that will be added
  * @runs: the most calls of rpcrdma_transfer_add(), all for one xdr_buf
  *
  * Return: the transfer, or NULL if memory is short.
  */
-struct rpcrdma_transfer *rpcrdma_transfer_create(enum dma_data_direction direction,
+struct rpcrdma_transfer *rpcrdma_transfer_create(const struct rpcrdma_link *link,
+						 enum dma_data_direction direction,
 						 u32 size, u32 runs)
 {
+	bool may_bounce = link->may_bounce && direction == DMA_FROM_DEVICE;
 	bool copy = direction == DMA_TO_DEVICE && size <= PAGE_SIZE;
-	/* The ends of the head and of the pages can each cut one run. */
-	u32 max_pieces = copy ? runs : runs + 2;
+	/* The ends of the head and of the pages can each cut one run, and a bounce both its ends. */
+	u32 max_pieces = copy ? runs : (runs + 2) * (may_bounce ? 3 : 1);
 	u32 max_sg = copy ? runs : size / PAGE_SIZE + 2 * max_pieces;
 	struct rpcrdma_transfer *transfer;
 
@@ -50,6 +54,7 @@ struct rpcrdma_transfer *rpcrdma_transfer_create(enum dma_data_direction directi
 		return NULL;
 	*transfer = (struct rpcrdma_transfer){
 		.direction = direction,
+		.may_bounce = may_bounce,
 		.max_sg = max_sg,
 		.max_pieces = max_pieces,
 		.sg = (struct scatterlist *)(transfer->pieces + max_pieces),
@@ -92,7 +97,8 @@ void rpcrdma_transfer_add(struct rpcrdma_transfer *transfer, const struct xdr_bu
 			return;
 		}
 		span = transfer->copy ? copy_span(transfer, sg, buf, offset, remote.length) :
-					rpcrdma_span_gather(sg, room, buf, offset, remote.length);
+					rpcrdma_span_gather(sg, room, buf, offset, remote.length,
+							    transfer->may_bounce);
 		/* sunrpc lets go of a reply's pages and never writes to them again. */
 		if (rpcrdma_transfer_holds_pages(transfer))
 			for (u32 i = 0; i < span.nr_sg; i++)
