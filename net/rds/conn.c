@@ -74,6 +74,7 @@ static void reap(struct rds_conn *conn)
 
 	rds_for_each_path(path, conn)
 		timer_shutdown_sync(&path->timer);
+	rds_retry_leave(conn);
 	rds_queue_cancel(conn, NULL, -1);
 
 	spin_lock_bh(&conn->lock);
@@ -136,6 +137,7 @@ static struct rds_conn *alloc_conn(struct rds_net *rn, const struct rds_transpor
 	spin_lock_init(&conn->lock);
 	INIT_LIST_HEAD(&conn->streams);
 	INIT_LIST_HEAD(&conn->parked);
+	INIT_LIST_HEAD(&conn->retry_node);
 	xa_init(&conn->history.older);
 	xa_init(&conn->owed_pongs);
 	for (unsigned int i = 0; i < trans->max_paths; i++)

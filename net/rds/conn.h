@@ -79,6 +79,7 @@ struct rds_path {
  * @node: in rds_net.conns
  * @quota: what it counts against, if anything
  * @quota_node: in that
+ * @retry_node: in rds_net.retry_line
  * @doomed: in the private list of whoever destroys it
  * @rcu: frees it
  * @ref: one for the table, and one for each caller that is using it
@@ -125,6 +126,7 @@ struct rds_conn {
 	struct list_head node;
 	struct rds_quota *quota;
 	struct list_head quota_node;
+	struct list_head retry_node;
 	struct list_head doomed;
 	struct rcu_head rcu;
 	refcount_t ref;
@@ -200,11 +202,17 @@ void rds_path_init(struct rds_path *path, struct rds_conn *conn);
 bool rds_path_step(struct rds_path *path, enum rds_input input);
 void rds_path_fail(struct rds_path *path, enum rdma_reason reason, int code, const char *detail);
 void rds_conn_widen(struct rds_conn *conn);
+bool rds_path_end_pause(struct rds_path *path);
 void rds_path_watch(struct rds_path *path);
 struct rds_link *rds_path_hold(struct rds_path *path);
 void rds_link_release(struct rds_link *link);
 void rds_path_kick(struct rds_path *path, bool may_sleep);
 void rds_path_resume(struct rds_path *path);
+
+/* retry.c */
+void rds_retry_init(struct rds_net *rn);
+void rds_retry_join(struct rds_conn *conn);
+void rds_retry_leave(struct rds_conn *conn);
 
 /* report.c */
 void rds_report(struct rds_path *path, enum rdma_reason reason, int code, const char *detail);

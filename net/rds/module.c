@@ -25,6 +25,7 @@ static int __net_init rds_net_init(struct net *net)
 	INIT_LIST_HEAD(&rn->socks);
 	INIT_LIST_HEAD(&rn->congested);
 	INIT_LIST_HEAD(&rn->watchers);
+	rds_retry_init(rn);
 
 	rn->counters = alloc_percpu(struct rds_counters);
 	if (!rn->counters)
@@ -54,6 +55,7 @@ static void __net_exit rds_net_exit(struct net *net)
 
 	rds_sysctl_unregister(rn);
 	rds_conns_destroy(net, &rds_loop_transport);
+	cancel_work_sync(&rn->retry_work);
 	rhashtable_destroy(&rn->ports);
 	rhashtable_destroy(&rn->conn_table);
 	free_percpu(rn->counters);

@@ -59,6 +59,9 @@ struct rds_quota {
  * @quotas: by user, each while it counts a connection
  * @socks: every open socket
  * @ports: bound sockets by address; read under RCU
+ * @retry_lock: guards @retry_line; nests inside a connection's lock
+ * @retry_line: see retry.c
+ * @retry_work: serves it
  * @cong_lock: guards the next three; nests outside a socket's lock
  * @congested: sockets that peers must not send to
  * @nr_full: how many of them are full
@@ -77,6 +80,10 @@ struct rds_net {
 	struct xarray quotas;
 	struct list_head socks;
 	struct rhashtable ports;
+
+	spinlock_t retry_lock;	/* see above */
+	struct list_head retry_line;
+	struct work_struct retry_work;
 
 	spinlock_t cong_lock;	/* see above */
 	struct list_head congested;

@@ -136,9 +136,23 @@ void rds_path_fail(struct rds_path *path, enum rdma_reason reason, int code, con
 		close_further_paths(path->conn);
 }
 
+/* Returns whether an attempt has begun. */
+bool rds_path_end_pause(struct rds_path *path)
+{
+	if (path->state != RDS_BACKOFF)
+		return false;
+	if (link_wanted(path))
+		return rds_path_step(path, RDS_IN_RETRY);
+	rds_path_step(path, RDS_IN_REST);
+	return false;
+}
+
 static void end_pause(struct rds_path *path)
 {
-	rds_path_step(path, link_wanted(path) ? RDS_IN_RETRY : RDS_IN_REST);
+	if (path == path->conn->paths && !path->conn->was_up)
+		rds_retry_join(path->conn);
+	else
+		rds_path_end_pause(path);
 }
 
 /*

@@ -85,8 +85,7 @@ static bool is_fit(const struct ib_device *ib)
 
 	return (ib->node_type == RDMA_NODE_IB_CA || ib->node_type == RDMA_NODE_RNIC) &&
 	       (attrs->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) &&
-	       attrs->max_send_sge >= 2 && attrs->max_recv_sge >= 2 &&
-	       attrs->max_qp_wr >= 4 * RDS_RDMA_RX_CHUNK;
+	       attrs->max_send_sge >= 2 && attrs->max_qp_wr >= 4 * RDS_RDMA_RX_CHUNK;
 }
 
 static int add_device(struct ib_device *ib)
@@ -109,6 +108,7 @@ static int add_device(struct ib_device *ib)
 	dev->ib = ib;
 	dev->pd = pd;
 	dev->iwarp = ib->node_type == RDMA_NODE_RNIC;
+	dev->may_bounce = rdma_may_bounce(ib);
 	mutex_init(&dev->mr_mutex);
 	INIT_LIST_HEAD(&dev->links);
 	INIT_LIST_HEAD(&dev->mrs);

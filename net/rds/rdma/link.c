@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A link's queue pair and completion queue: made, polled and destroyed. */
+#include <linux/delay.h>
 #include <rdma/rdma_cm_ext.h>
 
 #include "rdma.h"
@@ -9,6 +10,8 @@
 /* iWARP needs a region for each piece of an RDMA read that is under way. */
 #define READ_REGIONS	4
 #define MAX_SEND_SGES	4
+/* A flush takes milliseconds, but never comes for a request that the device refused. */
+#define FLUSH_PATIENCE	(2 * HZ)
 
 static atomic_t accepted_links;
 
@@ -43,6 +46,7 @@ static bool poll_some(struct rds_rdma_link *rl)
 			if (wc->status != IB_WC_WR_FLUSH_ERR || READ_ONCE(rl->tx.open))
 				completion_failed(rl, wc);
 			rl->broken = true;
+			rds_rdma_ops_note_failure(wc);
 		} else if (wc->wr_cqe) {
 			wc->wr_cqe->done(rl->cq, wc);
 		}
@@ -204,7 +208,7 @@ static int create_queues(struct rds_rdma_link *rl)
 			.max_send_wr = rl->tx.depth,
 			.max_recv_wr = rl->rx.max_size,
 			.max_send_sge = min(ib->attrs.max_send_sge, MAX_SEND_SGES),
-			.max_recv_sge = 2,
+			.max_recv_sge = min(ib->attrs.max_recv_sge, 2),
 			.max_inline_data = wants_inline(rl) ? RDS_RDMA_SLOT_BYTES : 0,
 			.max_rdma_ctxs = READ_REGIONS,
 		},
@@ -250,19 +254,29 @@ bool rds_rdma_link_setup(struct rds_rdma_link *rl)
 	return !err;
 }
 
-/* What completed before the queue pair stopped still counts. */
-static void stop_queues(struct rds_rdma_link *rl)
+static void poll_all(struct rds_rdma_link *rl)
 {
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
 	bool more;
 
-	ib_modify_qp(rl->qp, &attr, IB_QP_STATE);
 	do {
 		local_bh_disable();
 		more = poll_some(rl);
 		pass_on_news(rl);
 		local_bh_enable();
 	} while (more);
+}
+
+/* The move may return before the device has stopped, which only the flush shows. */
+static void stop_queues(struct rds_rdma_link *rl)
+{
+	unsigned long deadline = jiffies + FLUSH_PATIENCE;
+	bool flushes = rdma_stop_qp(rl->qp);
+
+	poll_all(rl);
+	while (flushes && rds_rdma_ops_in_device(rl) && time_before(jiffies, deadline)) {
+		msleep(1);
+		poll_all(rl);
+	}
 }
 
 void rds_rdma_close(struct rds_link *link)
@@ -276,6 +290,12 @@ void rds_rdma_close(struct rds_link *link)
 	tasklet_kill(&rl->poller);
 	disable_work_sync(&rl->work);
 	timer_shutdown_sync(&rl->tx.ack_timer);
+	/* What has completed still counts, and bnxt_re discards it when the queue pair stops. */
+	if (rl->qp && rds_rdma_ops_in_device(rl))
+		poll_all(rl);
+	/* An iWARP close in good order waits for the peer, and can rule out a reset. */
+	if (rl->dev && rl->dev->iwarp && READ_ONCE(rl->heard))
+		rdma_stop_qp(rl->qp);
 	rds_rdma_hang_up(rl);
 	scoped_guard(spinlock_bh, &rl->tx.lock)
 		WRITE_ONCE(rl->tx.open, false);

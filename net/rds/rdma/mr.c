@@ -67,7 +67,7 @@ static struct ib_mr *map(struct rds_rdma_dev *dev, const struct rds_pins *pins)
 
 	if (IS_ERR(ib_mr))
 		return ib_mr;
-	nents = ib_dma_map_sg(dev->ib, pins->sg, pins->nents, DMA_BIDIRECTIONAL);
+	nents = rdma_region_map(dev->ib, pins->sg, pins->nents);
 	if (nents && ib_map_mr_sg(ib_mr, pins->sg, nents, NULL, PAGE_SIZE) == nents) {
 		/* Addresses count from the start of the first page. */
 		ib_mr->iova = pins->sg->offset;
@@ -75,7 +75,7 @@ static struct ib_mr *map(struct rds_rdma_dev *dev, const struct rds_pins *pins)
 		return ib_mr;
 	}
 	if (nents)
-		ib_dma_unmap_sg(dev->ib, pins->sg, pins->nents, DMA_BIDIRECTIONAL);
+		rdma_region_unmap(dev->ib, pins->sg, pins->nents);
 	ib_dereg_mr(ib_mr);
 	return ERR_PTR(-ENOMEM);
 }
@@ -97,7 +97,7 @@ struct rds_mr *rds_rdma_mr_create(struct rds_link *link, const struct rds_pins *
 	struct region *region;
 	struct ib_mr *ib_mr;
 
-	if (pins->nents > dev->ib->attrs.max_fast_reg_page_list_len)
+	if (pins->nents > rdma_max_region_pages(dev->ib))
 		return ERR_PTR(-EMSGSIZE);
 	if (!claim_quota(dev, large)) {
 		count_mr(large, pool_depleted);
@@ -138,13 +138,29 @@ void rds_rdma_mr_register(struct rds_link *link, struct rds_mr *mr)
 		.key = mr->key,
 		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE,
 	};
-	if (rl->dev->ib->attrs.atomic_cap != IB_ATOMIC_NONE)
-		region->wr.access |= IB_ACCESS_REMOTE_ATOMIC;
 	count_mr(is_large(&mr->pins), used);
 
 	guard(spinlock_bh)(&rl->tx.lock);
 	list_add_tail(&region->link_node, &rl->tx.regs);
 	rds_rdma_regs_post(rl);
+}
+
+/* Some mlx5 have atomics but not in a fast registration, which only a post shows. */
+static bool post_with_atomics(struct rds_rdma_link *rl, struct region *region)
+{
+	struct rds_rdma_dev *dev = rl->dev;
+	struct ib_reg_wr wr = region->wr;
+	int err;
+
+	if (dev->ib->attrs.atomic_cap == IB_ATOMIC_NONE || READ_ONCE(dev->refuses_atomic_regions))
+		return false;
+	wr.access |= IB_ACCESS_REMOTE_ATOMIC;
+	err = ib_post_send(rl->qp, &wr.wr, NULL);
+	if (err == -EINVAL)
+		WRITE_ONCE(dev->refuses_atomic_regions, true);
+	else if (err)
+		rds_rdma_tx_give_up(rl, err, "posting a registration");
+	return err != -EINVAL;
 }
 
 void rds_rdma_regs_post(struct rds_rdma_link *rl)
@@ -156,7 +172,8 @@ void rds_rdma_regs_post(struct rds_rdma_link *rl)
 			break;
 		rl->tx.room--;
 		list_move_tail(&region->link_node, &rl->posted_regs);
-		rds_rdma_tx_post(rl, &region->wr.wr);
+		if (!post_with_atomics(rl, region))
+			rds_rdma_tx_post(rl, &region->wr.wr);
 	}
 }
 
@@ -197,16 +214,10 @@ int rds_rdma_mr_wait(struct rds_mr *mr)
 void rds_rdma_mr_sync(struct rds_mr *mr, bool for_cpu)
 {
 	struct region *region = to_region(mr);
-	struct ib_device *ib = region->dev->ib;
 
 	guard(mutex)(&region->dev->mr_mutex);
-	if (!region->ib_mr || ib_uses_virt_dma(ib))
-		return;
-	if (for_cpu)
-		dma_sync_sg_for_cpu(ib->dma_device, mr->pins.sg, mr->pins.nents, DMA_BIDIRECTIONAL);
-	else
-		dma_sync_sg_for_device(ib->dma_device, mr->pins.sg, mr->pins.nents,
-				       DMA_BIDIRECTIONAL);
+	if (region->ib_mr)
+		rdma_region_sync(region->dev->ib, mr->pins.sg, mr->pins.nents, for_cpu);
 }
 
 static void revoke(struct region *region)
@@ -219,7 +230,7 @@ static void revoke(struct region *region)
 		return;
 	ib_dereg_mr(region->ib_mr);
 	region->ib_mr = NULL;
-	ib_dma_unmap_sg(dev->ib, pins->sg, pins->nents, DMA_BIDIRECTIONAL);
+	rdma_region_unmap(dev->ib, pins->sg, pins->nents);
 	list_del(&region->dev_node);
 	dev->nr_mrs[is_large(pins)]--;
 	count_mr(is_large(pins), free);

@@ -22,6 +22,7 @@ struct rds_rdma_run {
 	u32 nr_wrs;
 	bool last;
 	bool done;
+	bool failed;
 	struct ib_sge sge;
 	union {
 		struct ib_atomic_wr atomic;
@@ -51,6 +52,12 @@ static void run_done(struct ib_cq *cq, struct ib_wc *wc)
 	queue_work(rds_rdma_workqueue, &rl->work);
 }
 
+void rds_rdma_ops_note_failure(const struct ib_wc *wc)
+{
+	if (wc->wr_cqe && wc->wr_cqe->done == run_done)
+		container_of(wc->wr_cqe, struct rds_rdma_run, cqe)->failed = true;
+}
+
 static int map_atomic(struct rds_rdma_link *rl, struct rds_rdma_run *run)
 {
 	const struct rds_op *op = run->op;
@@ -63,6 +70,7 @@ static int map_atomic(struct rds_rdma_link *rl, struct rds_rdma_run *run)
 	else
 		opcode = add ? IB_WR_ATOMIC_FETCH_AND_ADD : IB_WR_ATOMIC_CMP_AND_SWP;
 	if ((op->masked ? ib->attrs.masked_atomic_cap : ib->attrs.atomic_cap) == IB_ATOMIC_NONE ||
+	    READ_ONCE(rl->dev->refuses_atomics[op->masked]) ||
 	    !IS_ALIGNED(op->remote, sizeof(u64)))
 		return -EOPNOTSUPP;
 	if (!ib_dma_map_sg(ib, run->sg, 1, DMA_FROM_DEVICE))
@@ -93,6 +101,13 @@ static int map_atomic(struct rds_rdma_link *rl, struct rds_rdma_run *run)
 	return 1;
 }
 
+static bool adjoins_next(const struct rds_rdma_link *rl, const struct scatterlist *sg)
+{
+	if (rl->dev->may_bounce)
+		return sg[0].length == PAGE_SIZE && sg[1].length == PAGE_SIZE;
+	return sg[0].offset + sg[0].length == PAGE_SIZE && !sg[1].offset;
+}
+
 /* A run has no gaps, so that it can be one region where the device needs that. */
 static void measure(const struct rds_rdma_link *rl, struct rds_rdma_run *run)
 {
@@ -102,7 +117,7 @@ static void measure(const struct rds_rdma_link *rl, struct rds_rdma_run *run)
 
 	do {
 		run->bytes += sg->length;
-	} while (++run->nents < limit && sg->offset + sg->length == PAGE_SIZE && !(++sg)->offset);
+	} while (++run->nents < limit && adjoins_next(rl, sg++));
 	run->last = rl->ops.next_sg + run->nents == run->op->pins.nents;
 }
 
@@ -145,8 +160,6 @@ static struct ib_send_wr *first_wr(struct rds_rdma_link *rl, struct rds_rdma_run
 {
 	struct ib_send_wr *chain = NULL;
 
-	if (is_atomic(run->op))
-		return &run->atomic.wr;
 	if (rl->dev->iwarp && run->op->kind == RDS_OP_WRITE) {
 		run->sge.lkey = rl->dev->pd->local_dma_lkey;
 		run->read_back.rkey = run->op->key;
@@ -161,14 +174,33 @@ static struct ib_send_wr *first_wr(struct rds_rdma_link *rl, struct rds_rdma_run
 	return rdma_rw_ctx_wrs(&run->ctx, rl->qp, rl->qp->port, &run->cqe, chain);
 }
 
-static bool post_ready(struct rds_rdma_link *rl)
+/* mlx5 and bnxt_re advertise atomics that the kernel cannot post.  That harms no link. */
+static int post_atomic(struct rds_rdma_link *rl, struct rds_rdma_run *run)
+{
+	int err = ib_post_send(rl->qp, &run->atomic.wr, NULL);
+
+	if (err == -EOPNOTSUPP || err == -EINVAL) {
+		WRITE_ONCE(rl->dev->refuses_atomics[run->op->masked], true);
+		return -EOPNOTSUPP;
+	}
+	if (err)
+		rds_rdma_tx_give_up(rl, err, "posting an atomic operation");
+	return 0;
+}
+
+/* Returns -EAGAIN if the run must wait, or -EOPNOTSUPP if the device refuses it. */
+static int post_ready(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_run *run = rl->ops.ready;
 	struct rds_rdma_tx *tx = &rl->tx;
 
 	guard(spinlock_bh)(&tx->lock);
 	if (!tx->open || tx->pack_len || tx->room < run->nr_wrs)
-		return false;
+		return -EAGAIN;
+	if (!is_atomic(run->op))
+		rds_rdma_tx_post(rl, first_wr(rl, run));
+	else if (post_atomic(rl, run))
+		return -EOPNOTSUPP;
 	tx->room -= run->nr_wrs;
 	rl->ops.ready = NULL;
 	list_add_tail(&run->node, &rl->ops.runs);
@@ -176,8 +208,7 @@ static bool post_ready(struct rds_rdma_link *rl)
 	rl->ops.next_byte = run->last ? 0 : rl->ops.next_byte + run->bytes;
 	if (run->last)
 		tx->frame.ops = run->op->next;
-	rds_rdma_tx_post(rl, first_wr(rl, run));
-	return true;
+	return 0;
 }
 
 static struct rds_op *current_op(struct rds_rdma_link *rl)
@@ -224,6 +255,7 @@ void rds_rdma_ops_advance(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_run *run;
 	struct rds_op *op;
+	int err;
 
 	reap(rl);
 	while ((op = current_op(rl))) {
@@ -241,9 +273,27 @@ void rds_rdma_ops_advance(struct rds_rdma_link *rl)
 			return;
 		}
 		rl->ops.ready = run;
-		if (!post_ready(rl))
+		err = post_ready(rl);
+		if (err == -EAGAIN)
 			return;
+		if (err) {
+			/* The next turn finds that the device has no such operation. */
+			rl->ops.ready = NULL;
+			unmap(rl, run);
+			kfree(run);
+		}
 	}
+}
+
+/* Whether the device may still reach the memory of an operation. */
+bool rds_rdma_ops_in_device(struct rds_rdma_link *rl)
+{
+	struct rds_rdma_run *run;
+
+	list_for_each_entry(run, &rl->ops.runs, node)
+		if (!run->done && !run->failed)
+			return true;
+	return false;
 }
 
 /* The queue pair has stopped, and wants its regions back before it is destroyed. */

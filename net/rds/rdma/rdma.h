@@ -11,7 +11,8 @@
 #define _RDS_RDMA_H
 
 #include <linux/interrupt.h>
-#include <rdma/ib_verbs.h>
+#include <rdma/cm_quirk.h>
+#include <rdma/cm_verbs.h>
 #include <rdma/rdma_cm.h>
 
 #include "../transport.h"
@@ -72,6 +73,9 @@ struct rds_rdma_settings {
  * @ib: the device, which is gone once @links is empty and @mrs are revoked
  * @pd: shared by all links, so that a region outlives them
  * @iwarp: whether it is an RNIC
+ * @may_bounce: see rdma_may_bounce()
+ * @refuses_atomics: plain ones, and masked ones, though it advertises them
+ * @refuses_atomic_regions: likewise a registration that allows them
  * @links: under the same lock as the list of devices
  * @mr_mutex: guards the rest
  * @mrs: regions that have not been revoked
@@ -83,6 +87,9 @@ struct rds_rdma_dev {
 	struct ib_device *ib;
 	struct ib_pd *pd;
 	bool iwarp;
+	bool may_bounce;
+	bool refuses_atomics[2];
+	bool refuses_atomic_regions;
 	struct list_head links;
 	struct mutex mr_mutex;	/* see above */
 	struct list_head mrs;
@@ -314,11 +321,14 @@ int rds_rdma_tx_start(struct rds_rdma_link *rl);
 void rds_rdma_tx_open(struct rds_rdma_link *rl);
 void rds_rdma_xmit(struct rds_link *link, bool may_sleep);
 void rds_rdma_tx_update(struct rds_rdma_link *rl, const struct rds_rdma_news *news);
+void rds_rdma_tx_give_up(struct rds_rdma_link *rl, int err, const char *what);
 void rds_rdma_tx_post(struct rds_rdma_link *rl, const struct ib_send_wr *wr);
 void rds_rdma_tx_free(struct rds_rdma_link *rl);
 
 /* op.c */
 void rds_rdma_ops_advance(struct rds_rdma_link *rl);
+void rds_rdma_ops_note_failure(const struct ib_wc *wc);
+bool rds_rdma_ops_in_device(struct rds_rdma_link *rl);
 void rds_rdma_ops_unmap(struct rds_rdma_link *rl);
 void rds_rdma_ops_end(struct rds_rdma_link *rl);
 

@@ -3,11 +3,14 @@
  * Receiving.  A buffer is a header and a page.  A short message is copied out and
  * the page is posted again; a long one keeps its pages.  A link starts with few
  * buffers and gets more only under load, so an idle one is cheap.
+ *
+ * A device that takes one SGE gets a flat buffer, from which all is copied.
  */
 #include "rdma.h"
 
 #define FIRST_SIZE	(2 * RDS_RDMA_RX_CHUNK)
 #define REPOST_BATCH	8
+#define FLAT_BYTES	(RDS_HDR_BYTES + RDS_FRAG_BYTES)
 #define GFP_POLL	(GFP_ATOMIC | __GFP_NOWARN)
 
 struct buffer {
@@ -15,7 +18,8 @@ struct buffer {
 	struct ib_recv_wr wr;
 	struct ib_sge sge[2];
 	const u8 *header;
-	struct page *page;
+	const u8 *payload;
+	struct page *page;	/* NULL if it is flat */
 };
 
 struct chunk {
@@ -47,7 +51,30 @@ static bool give_page(struct ib_device *ib, struct buffer *buf, gfp_t gfp)
 		return false;
 	}
 	buf->page = page;
+	buf->payload = page_address(page);
 	buf->sge[1].addr = dma;
+	return true;
+}
+
+/* The second SGE is not posted, and only says where the payload is. */
+static bool make_flat(struct ib_device *ib, struct buffer *buf, gfp_t gfp)
+{
+	u8 *bytes = kmalloc(FLAT_BYTES, gfp);
+	u64 dma;
+
+	if (!bytes)
+		return false;
+	dma = ib_dma_map_single(ib, bytes, FLAT_BYTES, DMA_FROM_DEVICE);
+	if (ib_dma_mapping_error(ib, dma)) {
+		kfree(bytes);
+		return false;
+	}
+	buf->header = bytes;
+	buf->payload = bytes + RDS_HDR_BYTES;
+	buf->sge[0].addr = dma;
+	buf->sge[0].length = FLAT_BYTES;
+	buf->sge[1].addr = dma + RDS_HDR_BYTES;
+	buf->wr.num_sge = 1;
 	return true;
 }
 
@@ -70,6 +97,13 @@ static bool out_of_memory(struct rds_rdma_link *rl)
 	return false;
 }
 
+static void copy_payload(struct ib_device *ib, void *to, const struct buffer *buf, u32 len)
+{
+	ib_dma_sync_single_for_cpu(ib, buf->sge[1].addr, len, DMA_FROM_DEVICE);
+	memcpy(to, buf->payload, len);
+	ib_dma_sync_single_for_device(ib, buf->sge[1].addr, len, DMA_FROM_DEVICE);
+}
+
 static bool take_payload(struct rds_rdma_link *rl, struct buffer *buf, u32 len)
 {
 	struct ib_device *ib = rl->dev->ib;
@@ -78,9 +112,15 @@ static bool take_payload(struct rds_rdma_link *rl, struct buffer *buf, u32 len)
 	u64 dma = buf->sge[1].addr;
 
 	if (!msg->vecs) {
-		ib_dma_sync_single_for_cpu(ib, dma, len, DMA_FROM_DEVICE);
-		memcpy(msg->data, page_address(page), len);
-		ib_dma_sync_single_for_device(ib, dma, len, DMA_FROM_DEVICE);
+		copy_payload(ib, msg->data, buf, len);
+		return true;
+	}
+	if (!page) {
+		page = rds_page_get(GFP_POLL);
+		if (!page)
+			return out_of_memory(rl);
+		copy_payload(ib, page_address(page), buf, len);
+		rds_msg_add_page(msg, page, len);
 		return true;
 	}
 	if (!give_page(ib, buf, GFP_POLL))
@@ -163,7 +203,7 @@ static bool take_pack(struct rds_rdma_link *rl, struct buffer *buf, u32 len)
 	if (rl->rx.msg || len > RDS_FRAG_BYTES)
 		return violation(rl, "a misplaced pack");
 	ib_dma_sync_single_for_cpu(rl->dev->ib, buf->sge[1].addr, len, DMA_FROM_DEVICE);
-	taken = unpack(rl, page_address(buf->page), len);
+	taken = unpack(rl, buf->payload, len);
 	ib_dma_sync_single_for_device(rl->dev->ib, buf->sge[1].addr, len, DMA_FROM_DEVICE);
 	return taken;
 }
@@ -217,11 +257,16 @@ static void received(struct ib_cq *cq, struct ib_wc *wc)
 
 static void free_chunk(struct ib_device *ib, struct chunk *chunk)
 {
-	for (unsigned int i = 0; i < RDS_RDMA_RX_CHUNK && chunk->buffers[i].page; i++) {
+	for (unsigned int i = 0; i < RDS_RDMA_RX_CHUNK && chunk->buffers[i].payload; i++) {
 		struct buffer *buf = &chunk->buffers[i];
 
-		ib_dma_unmap_page(ib, buf->sge[1].addr, RDS_FRAG_BYTES, DMA_FROM_DEVICE);
-		put_page(buf->page);
+		if (buf->page) {
+			ib_dma_unmap_page(ib, buf->sge[1].addr, RDS_FRAG_BYTES, DMA_FROM_DEVICE);
+			put_page(buf->page);
+		} else {
+			ib_dma_unmap_single(ib, buf->sge[0].addr, FLAT_BYTES, DMA_FROM_DEVICE);
+			kfree(buf->header);
+		}
 	}
 	ib_dma_unmap_single(ib, chunk->headers_dma, RDS_RDMA_RX_CHUNK * header_stride(),
 			    DMA_FROM_DEVICE);
@@ -266,7 +311,7 @@ static bool grow(struct rds_rdma_link *rl, gfp_t gfp)
 		buf->wr.wr_cqe = &buf->cqe;
 		buf->wr.sg_list = buf->sge;
 		buf->wr.num_sge = ARRAY_SIZE(buf->sge);
-		if (!give_page(ib, buf, gfp)) {
+		if (!(ib->attrs.max_recv_sge > 1 ? give_page : make_flat)(ib, buf, gfp)) {
 			free_chunk(ib, chunk);
 			return false;
 		}

@@ -66,7 +66,7 @@ static void retire_through(struct rds_rdma_link *rl, const struct rds_rdma_slot 
 	} while (slot != last);
 }
 
-static void give_up(struct rds_rdma_link *rl, int err, const char *what)
+void rds_rdma_tx_give_up(struct rds_rdma_link *rl, int err, const char *what)
 {
 	WRITE_ONCE(rl->tx.open, false);
 	rds_link_fail(&rl->link, RDMA_REASON_RDS_LINK_ERROR, err, "%s", what);
@@ -79,7 +79,7 @@ void rds_rdma_tx_post(struct rds_rdma_link *rl, const struct ib_send_wr *wr)
 	lockdep_assert_held(&rl->tx.lock);
 	err = ib_post_send(rl->qp, wr, NULL);
 	if (err)
-		give_up(rl, err, "posting a work request");
+		rds_rdma_tx_give_up(rl, err, "posting a work request");
 }
 
 static void signal(struct rds_rdma_tx *tx, struct ib_send_wr *wr)
@@ -115,7 +115,7 @@ static bool map_payload(struct rds_rdma_link *rl, struct rds_rdma_slot *slot, st
 					    DMA_TO_DEVICE);
 	if (ib_dma_mapping_error(ib, slot->payload_dma)) {
 		rds_rdma_count(ib_tx_sg_mapping_failure);
-		give_up(rl, -ENOMEM, "mapping a fragment");
+		rds_rdma_tx_give_up(rl, -ENOMEM, "mapping a fragment");
 		return false;
 	}
 	slot->payload_len = len;

@@ -434,14 +434,17 @@ def memory_owner(here, there):
         offset, size, flags, seed = map(int, request[0].split())
         memory.bytes[:] = guarded = random.Random(seed).randbytes(MIB + 4096)
         lend(sock, request[1], memory, offset, size, flags)
+        # The rest of the region's pages stays the program's own.
+        around = random.randbytes(MIB + 4096)
+        memory.bytes[:offset], memory.bytes[offset + size:] = around[:offset], around[offset + size:]
         expected = sock.recv(MIB) or guarded[offset:offset + size]
-        assert memory.bytes[:] == guarded[:offset] + expected + guarded[offset + size:], request
         free = struct.pack("QQ", memory.cookie.value, 0)
         if flags & rds.USE_ONCE:
             with fails("EINVAL"):
                 sock.set(rds.FREE_MR, free)
         else:
             sock.set(rds.FREE_MR, free)
+        assert memory.bytes[:] == around[:offset] + expected + around[offset + size:], request
         sock.sendto(b"checked", request[1])
     sock.set(rds.FREE_MR, bytes(16))
     sock.close()
@@ -475,11 +478,12 @@ class Borrower:
         assert self.sock.recv(9) == b"checked"
 
 
-def memory_user(here, there):
+def memory_user(here, there, most=MIB):
     user, before = Borrower(here, there), rds.pinned_pages()
-    sock, memory = user.sock, user.memory
+    sock, memory, long = user.sock, user.memory, min(most, 200000)
     scattered = [(3 + 5000 * i, 1 + 37 * i) for i in range(40)]
-    for offset, pieces in [(0, [(0, 1)]), (4000, [(77, 10000)]), (123, scattered), (0, [(1, MIB)])]:
+    for offset, pieces in [(0, [(0, 1)]), (2500, [(9, 7)]), (4000, [(77, 10000)]), (123, scattered),
+                           (0, [(1, most)])]:
         size = sum(size for _, size in pieces)
         cookie, content = user.borrow(offset, size)
         sock.tell(b"", user.peer, memory.transfer(cookie, 0, pieces, rds.NOTIFY | rds.SILENT, size))
@@ -494,18 +498,22 @@ def memory_user(here, there):
 
     # The owner frees these when the message arrives, so the fence is what saves the read.
     for flags in rds.FENCE, rds.WRITE:
-        cookie, content = user.borrow(5, 200000, rds.USE_ONCE)
-        written = user.gather([(9, 200000)])
+        cookie, content = user.borrow(5, long, rds.USE_ONCE)
+        written = user.gather([(9, long)])
         sock.tell(written if flags == rds.WRITE else content, user.peer,
-                  memory.transfer(cookie, 0, [(9, 200000)], flags))
+                  memory.transfer(cookie, 0, [(9, long)], flags))
         assert sock.recv(9) == b"checked"
-        assert user.gather([(9, 200000)]) == (written if flags == rds.WRITE else content)
+        assert user.gather([(9, long)]) == (written if flags == rds.WRITE else content)
     # Stock unpins only when the message is acknowledged.
     if is_ours():
         until(lambda: rds.pinned_pages() == before)
 
 
-def our_atomics(here, there):
+def small_memory_user(here, there):
+    memory_user(here, there, 100000)
+
+
+def our_atomics(here, there, possible=True):
     user = Borrower(here, there)
     cookie, content = user.borrow(8, 8)
 
@@ -515,13 +523,20 @@ def our_atomics(here, there):
             rds.NOTIFY | rds.SILENT, 1)))
         return outcome(user.sock)[1], struct.unpack("Q", user.memory.bytes[:8])[0]
 
+    if not possible:
+        assert [atomic(rds.FADD, 2)[0] for _ in range(2)] == [rds.OTHER_ERROR] * 2
+        return user.finish()
     first, = struct.unpack("Q", content)
     assert atomic(rds.CSWP, first, 40) == (rds.SUCCESS, first)
     assert atomic(rds.CSWP, 39, 99) == (rds.SUCCESS, 40)
     assert atomic(rds.FADD, 2) == (rds.SUCCESS, 40)
-    # rxe has no masked atomics; the link survives.
+    # rxe has no masked atomics, whatever a model advertises; the link survives.
     assert atomic(rds.MASKED_FADD, 1, 0x80)[0] == rds.OTHER_ERROR
     user.finish(struct.pack("Q", 42))
+
+
+def our_refused_atomics(here, there):
+    our_atomics(here, there, possible=False)
 
 
 def our_bad_key(here, there):

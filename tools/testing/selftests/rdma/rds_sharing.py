@@ -6,6 +6,7 @@ import select
 import signal
 import socket
 import struct
+import time
 from contextlib import contextmanager, suppress
 from socket import MSG_DONTWAIT
 
@@ -104,6 +105,16 @@ def a_sweep_fits_the_default_limit(here):
     for number in range(600):
         sock.sendto(b"", MSG_DONTWAIT, (f"10.98.{number // 250}.{number % 250 + 1}", 0))
     ping(far(FAR), NEAR)
+
+    # Every pause ends while this task has the CPU. The retries must then go one at a time.
+    os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+    time.sleep(3)
+    busy_until = time.monotonic() + 0.5
+    while time.monotonic() < busy_until:
+        pass
+    connecting = sum(record[40] & rds.CONNECTING > 0 for record in sock.info(rds.CONNECTIONS))
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    assert connecting < 30, connecting
 
 
 @rds.setting("ib/max_accepted_links", 4)
