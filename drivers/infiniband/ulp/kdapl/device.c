@@ -48,7 +48,7 @@ int kdapl_device_attach(struct dat_ia *ia, const char *name)
 			continue;
 		kref_get(&device->ref);
 		ia->device = device;
-		kdapl_ia_read_limits(ia, &device->ib->attrs);
+		kdapl_ia_read_limits(ia, device->ib);
 		list_add_tail(&ia->node, &device->adapters);
 		return 0;
 	}

@@ -213,6 +213,7 @@ static void kdapl_dto_done(struct ib_cq *cq, struct ib_wc *wc)
 				    min(wc->byte_len, event->dto.length) : 0;
 
 	guard(spinlock)(&link->lock);
+	list_del(&dto->node);
 	if (wc->status != IB_WC_SUCCESS)
 		kdapl_link_failed(link, wc->status);
 	else if (!link->open)
@@ -228,6 +229,19 @@ static void kdapl_dto_done(struct ib_cq *cq, struct ib_wc *wc)
 		kdapl_dto_post_event(dto);
 	else
 		list_add_tail(&dto->node, &link->early);
+}
+
+/* The queue pair has stopped, and its completions are no longer polled. */
+void kdapl_dto_flush_posted(struct kdapl_link *link)
+{
+	struct ib_wc flush = { .status = IB_WC_WR_FLUSH_ERR };
+	struct kdapl_dto *dto, *next;
+
+	lockdep_assert_held(&link->ep->lock);
+	list_for_each_entry_safe(dto, next, &link->posted, node) {
+		flush.wr_cqe = &dto->cqe;
+		kdapl_dto_done(link->cq, &flush);
+	}
 }
 
 /* Post the completions that were held back, and hold back no more. */
@@ -251,9 +265,13 @@ int kdapl_dto_submit_recv(struct kdapl_link *link, struct kdapl_dto *dto)
 	wr.num_sge = kdapl_dto_map(link, dto, sges);
 	if (wr.num_sge < 0)
 		return wr.num_sge;
+	scoped_guard(spinlock, &link->lock)
+		list_add_tail(&dto->node, &link->posted);
 	if (!ib_post_recv(link->qp, &wr, NULL))
 		return 0;
 	/* There is room, so the queue pair has closed and the news is on its way. */
+	scoped_guard(spinlock, &link->lock)
+		list_del(&dto->node);
 	kdapl_dto_unmap(link, dto);
 	return -EBADFD;
 }

@@ -9,7 +9,7 @@
 /**
  * struct kdapl_dto - a transfer or a bind, from its post to its delivery
  * @entry: its completion event, filled in as far as possible at the post
- * @node: in the endpoint's waiting list, or the link's early list
+ * @node: in the endpoint's waiting list, or the link's posted or early list
  * @cqe: finds it from its work completion
  * @flags: enum dat_completion_flags
  * @wrs: its share of the send queue
@@ -42,6 +42,7 @@ int kdapl_dto_map(struct kdapl_link *link, struct kdapl_dto *dto, struct ib_sge 
 void kdapl_dto_unmap(struct kdapl_link *link, struct kdapl_dto *dto);
 int kdapl_dto_submit_recv(struct kdapl_link *link, struct kdapl_dto *dto);
 int kdapl_dto_submit_waiting(struct dat_ep *ep);
+void kdapl_dto_flush_posted(struct kdapl_link *link);
 void kdapl_dto_flush_waiting(struct dat_ep *ep);
 void kdapl_dto_release_early(struct kdapl_link *link);
 

@@ -120,7 +120,7 @@ int kdapl_ep_allows(struct dat_ep *ep, enum kdapl_input input)
 	return ep->state == DAT_EP_STATE_FREED ? -EBADF : -EBADFD;
 }
 
-/* Apply @news and all that follows from it.  Sleeps, but never for the peer. */
+/* Apply @news and all that follows from it.  Sleeps, but for the peer only as a drain may. */
 int kdapl_ep_step(struct dat_ep *ep, struct kdapl_news news)
 {
 	int err = kdapl_ep_allows(ep, news.input);

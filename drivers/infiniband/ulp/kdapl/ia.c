@@ -35,15 +35,19 @@ int kdapl_make_address(struct sockaddr_storage *to, const struct sockaddr *from,
 	return 0;
 }
 
-void kdapl_ia_read_limits(struct dat_ia *ia, const struct ib_device_attr *device)
+void kdapl_ia_read_limits(struct dat_ia *ia, struct ib_device *ib)
 {
-	/* One completion queue serves both work queues, and each drains with one. */
-	int entries = min(device->max_qp_wr, device->max_cqe) - KDAPL_MAX_RDMA_PAGES - 2;
-	unsigned int pages = device->max_fast_reg_page_list_len;
+	const struct ib_device_attr *device = &ib->attrs;
+	unsigned int pages = rdma_max_region_pages(ib);
 	struct dat_ia_attr *attr = &ia->attr;
+	int entries;
 
-	attr->max_dtos = max(entries, 0) / (KDAPL_WRS_PER_REQUEST + 1);
+	ia->may_bounce = rdma_may_bounce(ib);
 	attr->max_iov = min3(device->max_send_sge, device->max_recv_sge, KDAPL_MAX_IOV);
+	/* One completion queue serves both work queues, and each drains with one. */
+	entries = min_t(int, rdma_max_send_wr(ib, attr->max_iov), device->max_cqe) -
+		  KDAPL_MAX_RDMA_PAGES - 2;
+	attr->max_dtos = max(entries, 0) / (KDAPL_WRS_PER_REQUEST + 1);
 	attr->max_rdma_read_in = min_t(int, device->max_qp_rd_atom, U8_MAX);
 	attr->max_rdma_read_out = min_t(int, device->max_qp_init_rd_atom, U8_MAX);
 	attr->max_rdma_size = min_not_zero(pages, (unsigned int)KDAPL_MAX_RDMA_PAGES) * PAGE_SIZE;

@@ -7,6 +7,8 @@
 #define _KDAPL_IA_H
 
 #include <linux/xarray.h>
+#include <rdma/cm_quirk.h>
+#include <rdma/cm_verbs.h>
 #include <rdma/kdat.h>
 
 #include "device.h"
@@ -26,6 +28,7 @@
  * @net: its namespace
  * @address: where it listens and connects from; the port is 0
  * @attr: its limits
+ * @may_bounce: see rdma_may_bounce()
  * @objects_lock: guards @objects and the setting of the two flags
  * @objects: all that it owns, but for the asynchronous dispatcher
  * @closing: dat_ia_close() has begun
@@ -40,6 +43,7 @@ struct dat_ia {
 	struct net *net;
 	struct sockaddr_storage address;
 	struct dat_ia_attr attr;
+	bool may_bounce;
 	struct mutex objects_lock;	/* see above */
 	struct xarray objects;
 	bool closing;
@@ -48,7 +52,7 @@ struct dat_ia {
 	struct kdapl_entry catastrophe;
 };
 
-void kdapl_ia_read_limits(struct dat_ia *ia, const struct ib_device_attr *device);
+void kdapl_ia_read_limits(struct dat_ia *ia, struct ib_device *ib);
 void kdapl_ia_unplug(struct dat_ia *ia);
 void kdapl_ia_put(struct dat_ia *ia);
 int kdapl_make_address(struct sockaddr_storage *to, const struct sockaddr *from,

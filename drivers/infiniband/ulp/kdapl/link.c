@@ -6,7 +6,7 @@
  */
 #include <kunit/visibility.h>
 
-#include "link.h"
+#include "dto.h"
 
 /* How long a flushed queue pair waits for the connection manager to say why. */
 #define KDAPL_STALL_TIMEOUT (5 * HZ)
@@ -78,7 +78,7 @@ static bool kdapl_link_needs_watch(struct kdapl_link *link)
 {
 	struct ib_device *ib = link->device->ib;
 
-	return link->finishing || ib->ops.driver_id == RDMA_DRIVER_RXE ||
+	return link->finishing || rdma_has_quirk(ib, RDMA_QUIRK_RETRIES_FOR_EVER) ||
 	       rdma_protocol_iwarp(ib, link->id->port_num);
 }
 
@@ -161,13 +161,41 @@ bool kdapl_link_finish(struct kdapl_link *link)
 	return !link->finishing;
 }
 
-/* Stop the queue pair, and wait until each of its transfers has completed. */
+/*
+ * An iWARP adapter goes on with a setup whatever becomes of its queue pair, and may
+ * never flush that.  The receives are safe only when the setup has ended, for which
+ * rdma_disconnect() waits, and the queue pair is gone.
+ */
+static void kdapl_link_abandon(struct kdapl_link *link)
+{
+	rdma_disconnect(link->id);
+	rdma_stop_qp(link->qp);
+	rdma_stop_polling(link->cq);
+	ib_destroy_qp(link->qp);
+	link->qp = NULL;
+}
+
+/* Stop the queue pair, and complete each of its transfers. */
 void kdapl_link_drain(struct kdapl_link *link)
 {
+	struct ib_device *ib = link->device->ib;
+	bool iwarp;
+
 	lockdep_assert_held(&link->ep->lock);
-	if (link->armed)
-		ib_drain_qp(link->qp);
+	if (!link->armed)
+		return;
 	link->armed = false;
+	iwarp = rdma_protocol_iwarp(ib, link->id->port_num);
+	rdma_poll_now(link->cq);
+	if (iwarp && !link->open && !rdma_has_quirk(ib, RDMA_QUIRK_BLOCKING_CONNECT)) {
+		kdapl_link_abandon(link);
+	} else {
+		/* Before RTS it has taken no packet, and qedr would not flush it. */
+		if (rdma_stop_qp(link->qp) && (link->ready || iwarp))
+			ib_drain_qp(link->qp);
+		rdma_stop_polling(link->cq);
+	}
+	kdapl_dto_flush_posted(link);
 }
 
 static void kdapl_link_reap(struct work_struct *work)
@@ -177,7 +205,8 @@ static void kdapl_link_reap(struct work_struct *work)
 	/* The id goes first: an iWARP driver pins the queue pair for it. */
 	rdma_destroy_id(link->id);
 	if (link->ep) {
-		ib_destroy_qp(link->qp);
+		if (link->qp)
+			ib_destroy_qp(link->qp);
 		ib_free_cq(link->cq);
 		cancel_work_sync(&link->attention);
 		cancel_delayed_work_sync(&link->deadline);
@@ -224,6 +253,7 @@ struct kdapl_link *kdapl_link_create(struct dat_ia *ia, struct rdma_cm_id *reque
 	link->chain_cqe.done = kdapl_link_chain_done;
 	spin_lock_init(&link->lock);
 	INIT_LIST_HEAD(&link->early);
+	INIT_LIST_HEAD(&link->posted);
 	INIT_WORK(&link->attention, kdapl_link_attention);
 	INIT_DELAYED_WORK(&link->deadline, kdapl_link_deadline);
 	INIT_DELAYED_WORK(&link->stall, kdapl_link_stall);

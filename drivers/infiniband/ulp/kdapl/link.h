@@ -19,14 +19,17 @@
  * @ep: set once, with a reference; the link is live while it is @ep->link
  * @pz: held for @qp
  * @cq: takes all the completions of @qp
- * @qp: made late, and moved through its states by us, not by rdma_cm
+ * @qp: made late, and moved through its states by us, not by rdma_cm;
+ *	NULL again if a drain had to destroy it
  * @armed: @qp takes receives: it has left RESET and has not been drained
+ * @ready: @qp has reached RTS by our moves
  * @max_reads: reads that may be outstanding
  * @data: the private data of the connect
  * @data_size: its size
  * @lock: guards the members from here to @fault, for completions
  * @open: completions may be posted
  * @early: those held back until then
+ * @posted: the transfers that @qp has, oldest first
  * @free_wrs: room in the send queue
  * @requests: sends, reads, writes and binds on @qp
  * @reads: the reads among them
@@ -55,6 +58,7 @@ struct kdapl_link {
 	struct ib_cq *cq;
 	struct ib_qp *qp;
 	bool armed;
+	bool ready;
 	u32 max_reads;
 	u8 data[DAT_MAX_CONNECT_DATA];
 	u8 data_size;
@@ -62,6 +66,7 @@ struct kdapl_link {
 	spinlock_t lock;	/* see above */
 	bool open;
 	struct list_head early;
+	struct list_head posted;
 	u32 free_wrs;
 	u32 requests;
 	u32 reads;

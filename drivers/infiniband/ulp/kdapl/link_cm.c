@@ -71,8 +71,11 @@ static int kdapl_link_arm(struct kdapl_link *link)
 
 static int kdapl_link_start_qp(struct kdapl_link *link, const struct rdma_conn_param *depths)
 {
-	return kdapl_link_move_qp(link, IB_QPS_RTR, depths) ?:
-	       kdapl_link_move_qp(link, IB_QPS_RTS, depths);
+	int err = kdapl_link_move_qp(link, IB_QPS_RTR, depths) ?:
+		  kdapl_link_move_qp(link, IB_QPS_RTS, depths);
+
+	link->ready = !err;
+	return err;
 }
 
 static struct rdma_conn_param kdapl_link_param(struct kdapl_link *link, const void *data,
@@ -130,7 +133,6 @@ void kdapl_link_accept(struct kdapl_link *link, struct kdapl_offer offer,
 	if (!param.initiator_depth)
 		link->max_reads = 0;
 
-	/* Armed last: rxe never flushes a queue pair that failed to reach RTR. */
 	err = kdapl_link_init_qp(link) ?: kdapl_link_start_qp(link, &param) ?:
 	      kdapl_link_arm(link) ?: rdma_accept(link->id, &param);
 	if (err)
@@ -169,17 +171,20 @@ static struct kdapl_news kdapl_link_addr_resolved(struct kdapl_link *link)
 }
 
 /*
- * A driver may block here for as long as a TCP connect takes, so the endpoint is
+ * siw blocks here for as long as a TCP connect takes, so there the endpoint is
  * unlocked and can time out or be freed.  The reaper waits for this handler.
  */
 static struct kdapl_news kdapl_link_route_resolved(struct kdapl_link *link)
 {
 	struct rdma_conn_param param = kdapl_link_param(link, link->data, link->data_size);
+	bool blocks = rdma_has_quirk(link->device->ib, RDMA_QUIRK_BLOCKING_CONNECT);
 	int err;
 
-	mutex_unlock(&link->ep->lock);
+	if (blocks)
+		mutex_unlock(&link->ep->lock);
 	err = rdma_connect_locked(link->id, &param);
-	mutex_lock(&link->ep->lock);
+	if (blocks)
+		mutex_lock(&link->ep->lock);
 	return err ? kdapl_news_of_errno(err, kdapl_setup_failed(err)) : KDAPL_NO_NEWS;
 }
 

@@ -6,6 +6,9 @@
 
 #include "memory.h"
 
+/* The longest mapping that swiotlb makes. */
+#define KDAPL_BOUNCE_BYTES SZ_256K
+
 static struct page *kdapl_page_of(const void *address)
 {
 	if (is_vmalloc_addr(address))
@@ -147,6 +150,8 @@ unsigned int kdapl_triplet_to_sg(const struct dat_lmr_triplet *triplet,
 
 	for (pieces = 0; left; pieces++) {
 		run = kdapl_contiguous(address, left);
+		if (triplet->lmr->obj.ia->may_bounce)
+			run = min_t(u32, run, KDAPL_BOUNCE_BYTES - offset_in_page(address));
 		if (sg)
 			sg_set_page(&sg[pieces], kdapl_page_of(address), run,
 				    offset_in_page(address));

@@ -6,6 +6,14 @@
 #define KDAPL_SEND_FLAGS (KDAPL_REQUEST_FLAGS | DAT_COMPLETION_SOLICITED_WAIT_FLAG)
 #define KDAPL_REMOTE_PRIVILEGES (DAT_MEM_PRIV_REMOTE_READ_FLAG | DAT_MEM_PRIV_REMOTE_WRITE_FLAG)
 
+/* Every device fences a send.  Anything else may have to wait until the reads are done. */
+static bool kdapl_post_lacks_fence(struct kdapl_link *link, const struct kdapl_dto *dto)
+{
+	return dto->flags & DAT_COMPLETION_BARRIER_FENCE_FLAG &&
+	       dto->entry.event.dto.operation != DAT_DTO_SEND &&
+	       rdma_has_quirk(link->device->ib, RDMA_QUIRK_PARTIAL_FENCE);
+}
+
 /* Take room in the send queue for the @wrs work requests of @dto. */
 static int kdapl_post_reserve(struct kdapl_link *link, struct kdapl_dto *dto, u32 wrs)
 {
@@ -14,6 +22,9 @@ static int kdapl_post_reserve(struct kdapl_link *link, struct kdapl_dto *dto, u3
 	guard(spinlock)(&link->lock);
 	if (wrs > link->free_wrs || (read && link->reads >= link->max_reads))
 		return -ENOBUFS;
+	if (link->reads && kdapl_post_lacks_fence(link, dto))
+		return -ENOBUFS;
+	list_add_tail(&dto->node, &link->posted);
 	link->free_wrs -= wrs;
 	link->reads += read;
 	if (!link->requests++)
@@ -23,13 +34,12 @@ static int kdapl_post_reserve(struct kdapl_link *link, struct kdapl_dto *dto, u3
 }
 
 /*
- * Post the reserved work requests from @first on, and unmap @dto if that fails.
- * Some of them may have been posted even so, and only a drain stops those.
+ * Post the reserved work requests from @first on.  If that fails, drivers differ in
+ * how many they have taken, so the connection ends and its drain completes @dto.
  */
-static int kdapl_post_chain(struct kdapl_link *link, struct kdapl_dto *dto,
-			    struct ib_send_wr *first)
+static void kdapl_post_chain(struct kdapl_link *link, struct kdapl_dto *dto,
+			     struct ib_send_wr *first)
 {
-	const struct ib_send_wr *refused = NULL;
 	struct ib_send_wr *wr;
 	int err;
 
@@ -42,15 +52,9 @@ static int kdapl_post_chain(struct kdapl_link *link, struct kdapl_dto *dto,
 	if (dto->flags & DAT_COMPLETION_BARRIER_FENCE_FLAG)
 		first->send_flags |= IB_SEND_FENCE;
 
-	err = ib_post_send(link->qp, first, &refused);
-	if (!err)
-		return 0;
-	kdapl_link_drain(link);
-	/* siw can fail after taking them all, and the drain has then completed @dto. */
-	if (refused)
-		kdapl_dto_unmap(link, dto);
-	kdapl_ep_step(link->ep, KDAPL_BAD_NEWS(FAULT, DAT_QP_FAILED, err));
-	return refused ? -EBADFD : 0;
+	err = ib_post_send(link->qp, first, NULL);
+	if (err)
+		kdapl_ep_step(link->ep, KDAPL_BAD_NEWS(FAULT, DAT_QP_FAILED, err));
 }
 
 static int kdapl_post_send(struct kdapl_link *link, struct kdapl_dto *dto)
@@ -67,7 +71,8 @@ static int kdapl_post_send(struct kdapl_link *link, struct kdapl_dto *dto)
 		kdapl_dto_unmap(link, dto);
 		return err;
 	}
-	return kdapl_post_chain(link, dto, &wr);
+	kdapl_post_chain(link, dto, &wr);
+	return 0;
 }
 
 static int kdapl_post_rdma(struct kdapl_link *link, struct kdapl_dto *dto,
@@ -88,8 +93,8 @@ static int kdapl_post_rdma(struct kdapl_link *link, struct kdapl_dto *dto,
 		kdapl_dto_unmap(link, dto);
 		return err;
 	}
-	return kdapl_post_chain(link, dto,
-				rdma_rw_ctx_wrs(&dto->rw, link->qp, port, &dto->cqe, NULL));
+	kdapl_post_chain(link, dto, rdma_rw_ctx_wrs(&dto->rw, link->qp, port, &dto->cqe, NULL));
+	return 0;
 }
 
 static int kdapl_post_recv(struct dat_ep *ep, struct kdapl_dto *dto)
@@ -247,9 +252,11 @@ static int kdapl_post_bind(struct kdapl_link *link, struct kdapl_dto *dto, struc
 		return err;
 
 	*remote = (struct dat_rmr_triplet){ wr.mr->iova, local->length, wr.key };
-	err = kdapl_post_reserve(link, dto, 1) ?: kdapl_post_chain(link, dto, &wr.wr);
+	err = kdapl_post_reserve(link, dto, 1);
 	if (err)
 		kdapl_rmr_deregister(rmr);
+	else
+		kdapl_post_chain(link, dto, &wr.wr);
 	return err;
 }
 

@@ -20,7 +20,7 @@ static int kdapl_rmr_map(struct dat_rmr *rmr, const struct dat_lmr_triplet *loca
 	sg_init_table(rmr->sg, rmr->nents);
 	kdapl_triplet_to_sg(local, rmr->sg);
 	kdapl_triplet_to_device(local);
-	mapped = ib_dma_map_sg(pd->device, rmr->sg, rmr->nents, DMA_BIDIRECTIONAL);
+	mapped = rdma_region_map(pd->device, rmr->sg, rmr->nents);
 	if (mapped <= 0)
 		goto free;
 	mr = ib_alloc_mr(pd, IB_MR_TYPE_MEM_REG, pages);
@@ -36,7 +36,7 @@ static int kdapl_rmr_map(struct dat_rmr *rmr, const struct dat_lmr_triplet *loca
 dereg:
 	ib_dereg_mr(mr);
 unmap:
-	ib_dma_unmap_sg(pd->device, rmr->sg, rmr->nents, DMA_BIDIRECTIONAL);
+	rdma_region_unmap(pd->device, rmr->sg, rmr->nents);
 free:
 	kvfree(rmr->sg);
 	return -ENOMEM;
@@ -80,7 +80,7 @@ static void kdapl_rmr_unmap(struct dat_rmr *rmr)
 		return;
 	ib_dereg_mr(rmr->mr);
 	rmr->mr = NULL;
-	ib_dma_unmap_sg(rmr->pz->pd->device, rmr->sg, rmr->nents, DMA_BIDIRECTIONAL);
+	rdma_region_unmap(rmr->pz->pd->device, rmr->sg, rmr->nents);
 	kvfree(rmr->sg);
 	kdapl_triplet_to_cpu(&rmr->local);
 	kdapl_triplet_unuse(&rmr->local);
@@ -139,9 +139,7 @@ int dat_rmr_sync_rdma_read(struct dat_rmr *rmr)
 	if (!rmr->mr)
 		return -EBADFD;
 	kdapl_triplet_to_device(&rmr->local);
-	if (!ib_uses_virt_dma(rmr->mr->device))
-		dma_sync_sg_for_device(rmr->mr->device->dma_device, rmr->sg, rmr->nents,
-				       DMA_BIDIRECTIONAL);
+	rdma_region_sync(rmr->mr->device, rmr->sg, rmr->nents, false);
 	return 0;
 }
 EXPORT_SYMBOL_GPL(dat_rmr_sync_rdma_read);
@@ -159,9 +157,7 @@ int dat_rmr_sync_rdma_write(struct dat_rmr *rmr)
 	guard(mutex)(&rmr->lock);
 	if (!rmr->mr)
 		return -EBADFD;
-	if (!ib_uses_virt_dma(rmr->mr->device))
-		dma_sync_sg_for_cpu(rmr->mr->device->dma_device, rmr->sg, rmr->nents,
-				    DMA_BIDIRECTIONAL);
+	rdma_region_sync(rmr->mr->device, rmr->sg, rmr->nents, true);
 	kdapl_triplet_to_cpu(&rmr->local);
 	return 0;
 }
