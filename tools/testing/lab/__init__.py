@@ -3,8 +3,8 @@
 from .build import BUILD
 from .cache import TOP, LabError, host
 from .channel import Job
-from .guest import ALL, CM, RDS, STOCK, Guest, Spec, wait_until
+from .guest import ADAPTERS, ALL, CM, RDS, STOCK, Guest, Spec, wait_until
 from .session import Lab
 
-__all__ = ["ALL", "BUILD", "CM", "RDS", "STOCK", "TOP", "Guest", "Job", "Lab", "LabError", "Spec",
-           "host", "wait_until"]
+__all__ = ["ADAPTERS", "ALL", "BUILD", "CM", "RDS", "STOCK", "TOP", "Guest", "Job", "Lab",
+           "LabError", "Spec", "host", "wait_until"]

@@ -60,13 +60,15 @@ def programs() -> Path:
 
 
 @cache
-def payload(kernel: Kernel, ours: frozenset[str], drivers: frozenset[str]) -> bytes:
+def payload(kernel: Kernel, ours: frozenset[str], drivers: frozenset[str],
+            models: frozenset[Path] = frozenset()) -> bytes:
     """A tar file of our programs and modules, with the index that depmod makes of them."""
     with alone():
-        return _pack(kernel, ours, drivers)
+        return _pack(kernel, ours, drivers, models)
 
 
-def _pack(kernel: Kernel, ours: frozenset[str], drivers: frozenset[str]) -> bytes:
+def _pack(kernel: Kernel, ours: frozenset[str], drivers: frozenset[str],
+          models: frozenset[Path]) -> bytes:
     built = modules(kernel, frozenset(FOLDERS[name] for name in ours) | drivers)
     if missing := ours - {path.stem for path in built}:
         raise LabError(f"the build made no {', '.join(sorted(missing))}")
@@ -75,7 +77,7 @@ def _pack(kernel: Kernel, ours: frozenset[str], drivers: frozenset[str]) -> byte
         shutil.copytree(programs(), tree / "usr/local/bin")
         folder = tree / "usr/lib/modules" / kernel.release
         (folder / "updates").mkdir(parents=True)
-        for path in built:
+        for path in [*built, *models]:
             if path.stem in ours or path.stem not in FOLDERS:
                 host("strip", "-g", "-o", folder / "updates" / path.name, path)
         links = [folder / name for name in ("kernel", "modules.order", "modules.builtin",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from . import apt, bench, coverage, demo, kernel, kunit, lint
 from .cache import TOP, LabError, locked, say
-from .guest import CM, Spec, module_names
+from .guest import ADAPTERS, CM, Spec, module_names
 from .session import Lab
 
 
@@ -28,7 +28,7 @@ def _update(args: argparse.Namespace) -> int:
 def _run(args: argparse.Namespace) -> int:
     def spec(ours: frozenset[str]) -> Spec:
         return Spec(ours, args.kernel, args.fabric, args.cpus, args.memory, args.icount,
-                    drivers=args.drivers)
+                    drivers=args.drivers, adapter=args.adapter, bounce=args.bounce)
 
     with Lab() as lab:
         if args.server:
@@ -90,7 +90,9 @@ def _parser() -> argparse.ArgumentParser:
                          help="run this meanwhile in a second guest, at 192.0.2.1")
     command.add_argument("--server-ours", type=module_names, help="--ours for the second guest")
     command.add_argument("--kernel", choices=kernel.KERNELS, default="debian")
-    command.add_argument("--fabric", choices=["rxe", "siw", "rxe+siw", "none"], default="rxe")
+    command.add_argument("--fabric", choices=["rxe", "siw", "rxe+siw", "ib", "none"], default="")
+    command.add_argument("--adapter", choices=ADAPTERS, default="", help="imitate this one")
+    command.add_argument("--bounce", action="store_true", help="all DMA goes through swiotlb")
     command.add_argument("--drivers", type=str.split, default=[], help="test module folders")
     command.add_argument("--cpus", type=int, default=1)
     command.add_argument("--memory", type=int, default=Spec.memory, metavar="MIB")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Collection, Iterator, TypeVar
 
-from . import build, coverage, images, kernel, qemu
+from . import build, coverage, drivers, images, kernel, qemu, subnet
 from .cache import LabError
 from .channel import STDOUT, TIMEOUT, Job
 
@@ -21,6 +21,11 @@ STOCK: frozenset[str] = frozenset()
 CM = frozenset({"ib_cm", "iw_cm", "rdma_cm", "rdma_ucm"})
 RDS = frozenset({"rds", "rds_rdma", "rds_tcp"})
 ALL = frozenset(build.FOLDERS)
+
+# The models, and the fabrics that each adapter has. The first is its default.
+ADAPTERS = {"mlx5": ("rxe", "ib"), "mlx4": ("rxe", "ib"), "mthca": ("ib",), "bnxt_re": ("rxe",),
+            "irdma": ("siw", "rxe"), "qedr": ("rxe", "siw"), "cxgb4": ("siw",), "erdma": ("siw",)}
+DEVICES = {"rxe": "rxe0", "siw": "siw0", "ib": "hca0"}
 
 WARNING = re.compile(
     r"^.*(?:WARNING:|BUG:|kernel BUG|Oops|UBSAN:|Kernel panic|"
@@ -33,7 +38,7 @@ class Spec:
     """What a guest runs. Documentation/testing.rst describes the fields."""
     ours: Collection[str] = CM
     kernel: str = "debian"
-    fabric: str = "rxe"
+    fabric: str = ""
     cpus: int = 1
     memory: int = 1024
     icount: bool = False
@@ -41,6 +46,22 @@ class Spec:
     drivers: Collection[str] = ()
     packages: Collection[str] = ()
     share: Path | None = None
+    adapter: str = ""
+    bounce: bool = False
+
+    def __post_init__(self) -> None:
+        if self.adapter and self.adapter not in ADAPTERS:
+            raise LabError(f"no model of {self.adapter}: choose from {', '.join(ADAPTERS)}")
+        fabrics = ADAPTERS.get(self.adapter, ("rxe", "siw", "rxe+siw", "siw+rxe", "ib", "none"))
+        object.__setattr__(self, "fabric", self.fabric or fabrics[0])
+        if self.fabric not in fabrics:
+            raise LabError(f"{self.adapter or 'the lab'} has no fabric {self.fabric}: "
+                           f"choose from {', '.join(fabrics)}")
+
+    @property
+    def model(self) -> str:
+        """Empty if the devices are plain rxe or siw, with no DMA."""
+        return self.adapter or "plain" * (self.bounce or self.fabric == "ib")
 
 
 def module_names(text: str) -> frozenset[str]:
@@ -73,9 +94,12 @@ class Guest:
         self.ip = f"192.0.2.{number}"
         self.ip6 = f"2001:db8::{number}"
         self.mac = f"52:54:00:00:00:0{number}"
-        self.link_local = f"fe80::5054:ff:fe00:{number}"
+        self.netdev, prefix = ("ib0", "5254") if spec.fabric == "ib" else ("eth0", "5054")
+        self.link_local = f"fe80::{prefix}:ff:fe00:{number}"
+        # The guests on its cable, itself among them, with the server first.
+        self.subnet = [self]
         self.fabrics = [name for name in spec.fabric.split("+") if name != "none"]
-        self.device = f"{self.fabrics[0]}0" if self.fabrics else ""
+        self.device = DEVICES[self.fabrics[0]] if self.fabrics else ""
         self.ours = frozenset(spec.ours) - module_names(os.environ.get("HAWSER_STOCK", "stock"))
         if self.ours:
             self.ours |= {"rdma_cmlib"}
@@ -89,10 +113,13 @@ class Guest:
 
         # The slow steps come here, before the lab queues for its turn.
         self.kernel = kernel.get(spec.kernel)
-        self._hardware = qemu.Hardware(self.kernel, spec.cpus, spec.memory, spec.icount)
+        self._hardware = qemu.Hardware(self.kernel, spec.cpus, spec.memory, spec.icount,
+                                       spec.bounce)
         self._counting = build.COVERAGE and bool(self.ours)
+        models = [drivers.with_models(self.kernel, drivers.FOR_FABRIC[fabric])
+                  for fabric in self.fabrics if spec.model]
         self._payload = build.payload(self.kernel, self.ours, frozenset(
-            [*spec.drivers, *[coverage.READER] * self._counting]))
+            [*spec.drivers, *[coverage.READER] * self._counting]), frozenset(models))
         self._packages = images.extra_packages(spec.packages) if spec.packages else None
         qemu.snapshot(self._hardware)
 
@@ -106,6 +133,17 @@ class Guest:
     def alive(self) -> bool:
         return self._machine is not None and not self._machine.channel.closed
 
+    def _driver_command(self, fabric: str) -> str:
+        options = f" model={self.spec.model}" * bool(self.spec.model) + " ib=1" * (fabric == "ib")
+        return f"modprobe {drivers.FOR_FABRIC[fabric].module}{options}"
+
+    def device_command(self, fabric: str) -> str:
+        return f"rdma link add {DEVICES[fabric]} type {drivers.FOR_FABRIC[fabric].name} netdev eth0"
+
+    def address_command(self) -> str:
+        return (f"ip -batch - <<END\naddress add {self.ip}/24 dev {self.netdev}\n"
+                f"address add {self.ip6}/64 dev {self.netdev} nodad\nEND")
+
     def power_on(self) -> Job:
         """Starts the guest afresh. It is ready when the returned job has ended."""
         self._machine = qemu.resume(self._hardware, self.console.with_suffix(""), *self._plugs,
@@ -113,15 +151,15 @@ class Guest:
         if self._packages:
             self.run("tar -xm --keep-directory-symlink -C /", 600,
                      stdin=self._packages.read_bytes())
-        drivers = [{"rxe": "rdma_rxe", "siw": "siw"}[name] for name in self.fabrics]
-        drivers += [coverage.READER] * self._counting
+        modules = [*[coverage.READER] * self._counting, *self.spec.load, "ib_core"]
         script = [
             "busybox tar -x -C /",
             f"echo {self.name} >/proc/sys/kernel/hostname",
-            f"ip -batch - <<END\nlink set eth0 address {self.mac} mtu 4200 up\n"
-            f"address add {self.ip}/24 dev eth0\naddress add {self.ip6}/64 dev eth0 nodad\nEND",
-            f"modprobe -a {' '.join([*drivers, *self.spec.load, 'ib_core'])}",
-            *(f"rdma link add {name}0 type {name} netdev eth0" for name in self.fabrics)]
+            f"ip link set eth0 address {self.mac} mtu 4200 up",
+            *[self.address_command()] * (self.netdev == "eth0"),
+            *map(self._driver_command, self.fabrics),
+            f"modprobe -a {' '.join(modules)}",
+            *map(self.device_command, self.fabrics)]
         if self.spec.share:
             script.append("mount -t 9p -o ro,cache=loose,msize=512000 share /share")
         if self.spec.icount:
@@ -143,6 +181,8 @@ class Guest:
         """Cuts the power if it is on, and comes back as at first, with nothing kept."""
         self.kill()
         self.power_on().wait(600)
+        if self.spec.fabric == "ib":
+            subnet.bring_up(self.subnet, [self])
 
     def start(self, command: str, stdin: bytes | str = b"") -> Job:
         """Starts `sh -ec command` as root."""
@@ -249,6 +289,11 @@ class Guest:
         names = "|".join(sorted(ALL))
         listing = self.out(rf"sed -nE 's/^({names}) .* /\1 /p' /proc/modules")
         return {name: "O" in taint for name, taint in map(str.split, listing.splitlines())}
+
+    def panel(self, name: str, value: int | None = None) -> str:
+        """Reads or sets one of an adapter model's counters and switches."""
+        path = f"/sys/module/{drivers.FOR_FABRIC[self.fabrics[0]].module}/parameters/{name}"
+        return self.out(f"cat {path}" if value is None else f"echo {value} >{path}")
 
     def kernel_kib(self) -> int:
         """Memory that is neither free nor in files or processes."""

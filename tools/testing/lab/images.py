@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import lzma
-import re
 import shutil
 from functools import cache
 from pathlib import Path
 from typing import Iterable
 
-from . import apt
+from . import apt, drivers
 from .cache import cached, digest, host
-from .kernel import Kernel, source
+from .kernel import Kernel
 
 BOOT = Path(__file__).parent / "boot"
 
@@ -21,6 +20,7 @@ PACKAGES = """
     iproute2 iputils-ping nftables tcpdump libmnl0
     rdma-core rdmacm-utils ibverbs-utils ibverbs-providers perftest qperf dapl2-utils nvme-cli
     nfs-common nfs-kernel-server rpcbind fio keyutils krb5-kdc krb5-admin-server krb5-user
+    opensm ibacm
 """.split()
 
 # Debian has 4,000 modules. Guests get these, and what they depend on.
@@ -29,45 +29,10 @@ DEBIAN_MODULES = """
     drivers/nvme/*/* net/rds/* net/sunrpc/**/* net/9p/* fs/nfs/* fs/nfsd/* fs/9p/* 8021q bonding
     dummy veth macvlan sch_netem nf_tables nft_numgen nft_limit nft_quota nft_reject_inet loop
     tcp_diag virtio_net virtio_blk erofs overlay crc32_generic crc32c_generic cts
+    sd_mod target_core_file
 """.split()
 
 BOOT_MODULES = ["crc32c_generic", "virtio_blk", "erofs", "overlay"]
-
-SIW = "drivers/infiniband/sw/siw"
-
-# Faults in siw itself that fail tests at random.
-SIW_FIXES = {
-    # Accept sends its reply before it hands the socket to the QP, and never notices data that
-    # arrives in between. A busy host often stalls a guest there.
-    r'(\tsiw_dbg_cep\(cep, "\[QP %u\]: send mpa reply)':
-        r"\tif (!wait_for_peer_rts)\n\t\tsiw_qp_socket_assoc(cep, qp);\n\1",
-    # Socket callbacks also run in process context, and lockdep's report switches lockdep off.
-    r"(read_(?:un)?lock)(\(&sk->sk_callback_lock\))": r"\1_bh\2",
-    # A connection that completes as its listener closes still points at the freed listener.
-    r"(void siw_cm_llp_error_report\(struct sock \*sk\)\n\{\n.*) sk_to_cep\(sk\);":
-        r"\1 sk->sk_socket ? sk_to_cep(sk) : NULL;",
-    # One that closes before it is accepted is taken for its listener, which is then freed.
-    r"(\tcase TCP_CLOSE_WAIT:\n)":
-        r"\1\t\tif (cep->state == SIW_EPSTATE_LISTENING)\n\t\t\tbreak;\n",
-    r"(\tnew_s->sk->sk_user_data = new_cep;\n)":
-        r"\1\tsmp_mb();\n\tif (new_s->sk->sk_state != TCP_ESTABLISHED)\n\t\tgoto error;\n",
-    # One that closes after that, but before its MPA request, is never freed.
-    r'("no mpareq: drop listener\\n"\);\n)': r"\1\t\t\t\t\tsiw_cep_put(cep);\n",
-}
-
-# iWARP forbids a server to send first, but several of Debian's programs do, and siw refuses an MPA
-# reply that already has data behind it. This adds a parameter, off at first, to accept one.
-SIW_EARLY_DATA = {
-    r"(static void siw_sk_assign_cm_upcalls\()":
-        r"static bool early_data;\nmodule_param(early_data, bool, 0644);\n\n\1",
-    r"(\t\trcvd = ksock_recv\(s, \(char \*\)&word)": r"\t\tif (early_data)\n\t\t\treturn 0;\n\1",
-    r"to_rcv \+ 4, MSG_DONTWAIT": r"to_rcv + (early_data ? 0 : 4), MSG_DONTWAIT",
-    r"(\t\tif \(!rv\)\n\t\t\tcep->state = SIW_EPSTATE_RDMA_MODE;\n)":
-        r"\1\t\tif (early_data) {\n\t\t\tlock_sock(cep->sock->sk);\n"
-        r"\t\t\tsiw_qp_llp_data_ready(cep->sock->sk);\n\t\t\trelease_sock(cep->sock->sk);\n\t\t}\n",
-}
-
-SIW_CHANGES = SIW_FIXES | SIW_EARLY_DATA
 
 FILES = {
     "etc/hosts": "127.0.0.1 localhost\n::1 localhost\n192.0.2.1 server\n192.0.2.2 client\n",
@@ -152,24 +117,6 @@ def _copy_debian_modules(kernel: Kernel, target: Path) -> None:
             wanted += [by_name[name] for name in needs]
 
 
-def _build_siw(kernel: Kernel, work: Path, target: Path, changes: dict[str, str]) -> None:
-    """Debian does not build siw, so it is built here from Debian's source."""
-    shutil.copytree(source() / SIW, work, dirs_exist_ok=True)
-    for path in work.glob("*.c"):
-        for old, new in changes.items():
-            path.write_text(re.sub(old, new, path.read_text()))
-    host("env", "-u", "MAKEFLAGS", "make", "-C", kernel.kdir, f"M={work}", "-j2",
-         "CONFIG_RDMA_SIW=m", "CONFIG_DEBUG_INFO_BTF_MODULES=", "KCSAN_SANITIZE=n", "modules")
-    (target / SIW).mkdir(parents=True, exist_ok=True)
-    host("strip", "-g", "-o", target / SIW / "siw.ko", work / "siw.ko")
-
-
-def unedited_siw(kernel: Kernel) -> Path:
-    """siw.ko as users have it, for a test to load in place of the guests' own."""
-    return cached(f"siw-{kernel.name}-{digest(kernel.cache_name)}", "building Linux's own siw",
-                  lambda folder: _build_siw(kernel, folder / "work", folder, {})) / SIW / "siw.ko"
-
-
 def stock_folder(kernel: Kernel) -> Path:
     """The kernel's /lib/modules/RELEASE, as guests see it."""
     return stock(kernel) / "tree/usr/lib/modules" / kernel.release
@@ -189,11 +136,13 @@ def stock(kernel: Kernel) -> Path:
             host("env", "-u", "MAKEFLAGS", "make", "-C", kernel.kdir, f"INSTALL_MOD_PATH={tree}",
                  "modules_install")
             (modules / "build").unlink()
-        _build_siw(kernel, folder / "siw", modules / "kernel", SIW_CHANGES)
+        siw = modules / "kernel" / drivers.SIW.folder
+        siw.mkdir(parents=True, exist_ok=True)
+        shutil.copy(drivers.mended_siw(kernel), siw)
         host("depmod", "-b", tree, kernel.release)
         _make_disk(tree)
 
-    key = digest(kernel.cache_name, repr(SIW_CHANGES), *DEBIAN_MODULES)
+    key = digest(kernel.cache_name, repr(drivers.SIW_EDITS), *DEBIAN_MODULES)
     return cached(f"stock-{kernel.name}-{key}",
                   f"collecting the {kernel.name} kernel's modules", fill)
 

@@ -15,7 +15,8 @@ DEBUG_CONFIG = TOP / "tools/testing/kunit/debug.config"
 KCSAN_CONFIG = TOP / "tools/testing/kunit/kcsan.config"
 
 # KCSAN excludes KASAN, and the other checkers' locks would hide races from it.
-NOT_WITH_KCSAN = re.compile("CONFIG_(KASAN|UBSAN|PROVE_|DEBUG_OBJECTS|DEBUG_KMEMLEAK|LOCALVERSION)")
+NOT_WITH_KCSAN = re.compile(
+    "CONFIG_(KASAN|UBSAN|PROVE_|DEBUG_OBJECTS|DEBUG_KMEMLEAK|DMA_API_DEBUG|LOCALVERSION)")
 
 
 @dataclass(frozen=True)

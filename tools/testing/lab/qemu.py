@@ -31,6 +31,8 @@ KVM = ["-accel", "kvm", "-cpu", "host"]
 CMDLINE = ("console=ttyS0 oops=panic panic=-1 nokaslr mitigations=off tsc=reliable no_timer_check "
            "cryptomgr.notests watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120 "
            "log_buf_len=4M printk.devkmsg=on loglevel=7")
+# 192 MiB of bounce buffers, through which every DMA mapping goes.
+BOUNCE = " swiotlb=98304,force"
 
 # Done once, before the snapshot. Nothing here depends on a module that we replace.
 PREPARE = """
@@ -65,12 +67,17 @@ class Hardware:
     cpus: int
     memory: int
     icount: bool
+    bounce: bool = False
+
+    @property
+    def cmdline(self) -> str:
+        return CMDLINE + BOUNCE * self.bounce
 
     def arguments(self) -> list[str]:
         processor = [*TCG, "-icount", "shift=0,sleep=off"] if self.icount else _accelerator()
         arguments = [*BARE, *processor, "-smp", str(self.cpus), "-m", str(self.memory),
                      "-machine", "memory-backend=ram", "-kernel", str(self.kernel.image),
-                     "-initrd", str(images.initramfs(self.kernel)), "-append", CMDLINE,
+                     "-initrd", str(images.initramfs(self.kernel)), "-append", self.cmdline,
                      "-device", "virtio-serial-pci,max_ports=2",
                      "-device", "virtserialport,chardev=agent",
                      "-device", "virtio-net-pci,netdev=cable,romfile=,rx_queue_size=1024",
@@ -159,7 +166,7 @@ def _known_clock(hardware: Hardware, folder: Path) -> list[str]:
     if hardware.icount or _accelerator() == KVM:
         return []
     host("gcc", "-O2", "-o", folder / "tsc", Path(__file__).with_name("tsc.c"))
-    return ["-append", f"{CMDLINE} tsc_early_khz={int(host(folder / 'tsc'))}"]
+    return ["-append", f"{hardware.cmdline} tsc_early_khz={int(host(folder / 'tsc'))}"]
 
 
 @cache

@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Callable
 
+from . import subnet
 from .build import BUILD
 from .cache import CACHE, CPUS, say
 from .channel import Job
@@ -99,10 +100,13 @@ class Lab:
             self._cleanup.enter_context(take_slot())
         self.guests = guests
         for guest in guests:
+            guest.subnet = guests
             guest.console.touch()
             self.used.append(guest)
         for job in [guest.power_on() for guest in guests]:
             job.wait(600)
+        if on_infiniband := [guest for guest in guests if guest.spec.fabric == "ib"]:
+            subnet.bring_up(on_infiniband, on_infiniband)
 
     def _jobs(self) -> list[Job]:
         return [job for guest in self.guests if guest.alive
