@@ -24,7 +24,7 @@ def unload(guest, *modules):
 
 def replace_device(guest):
     guest.run(f"rdma link del {guest.device}", TEARDOWN)
-    guest.run(f"rdma link add {guest.device} type {guest.fabrics[0]} netdev eth0")
+    guest.run(guest.device_command(guest.fabrics[0]))
 
 
 def resources(guest):

@@ -8,27 +8,36 @@ import pytest
 
 from lab import CM, STOCK, Spec, nvme, wait_until
 
-PAIRINGS = {"ours-ours": (CM, CM), "ours_server": (CM, STOCK), "ours_client": (STOCK, CM)}
+PAIRINGS = {"ours-ours": (CM, CM), "ours_server": (CM, STOCK), "ours_client": (STOCK, CM),
+            "stock-stock": (STOCK, STOCK)}
 ports = iter(range(7100, 8000))
 
 
 def prepare(*guests):
     for number, guest in enumerate(guests, 1):
         iwarp.let_servers_send_first(guest)
-        guest.run(f"ip link add v5 link eth0 up type vlan id 5\n"
-                  f"ip address add 198.51.100.{number}/24 dev v5")
+        if guest.netdev == "eth0":
+            guest.run(f"ip link add v5 link eth0 up type vlan id 5\n"
+                      f"ip address add 198.51.100.{number}/24 dev v5")
 
 
-def rxe_only(test):
-    """For what fails on siw with stock too. It has no UD, for one."""
-    test.fabrics = ["rxe"]
-    return test
+def only_on(*fabrics):
+    def mark(test):
+        test.fabrics = fabrics
+        return test
+    return mark
+
+
+# For what fails on siw with stock too. It has no UD, for one.
+not_on_siw = only_on("rxe", "ib")
 
 
 def pytest_generate_tests(metafunc):
-    networks = [pytest.param((fabric, name), id=f"{fabric}-{name}")
-                for fabric in getattr(metafunc.function, "fabrics", ["rxe", "siw"])
-                for name in PAIRINGS]
+    """On InfiniBand stock is asked too, since the link layer is the lab's own."""
+    networks = [pytest.param((fabric, name), id=f"{fabric}-{name}",
+                             marks=[pytest.mark.long] * (fabric == "ib"))
+                for fabric in getattr(metafunc.function, "fabrics", ["rxe", "siw", "ib"])
+                for name in PAIRINGS if name != "stock-stock" or fabric == "ib"]
     metafunc.parametrize("network", networks, indirect=True)
 
 
@@ -68,20 +77,22 @@ def test_rping_ipv6(pair):
     rping(pair, pair[0].ip6, pair[0].ip6)
 
 
-@rxe_only
+@not_on_siw
 def test_rping_ipv4_to_an_ipv6_wildcard(pair):
     rping(pair, "::", pair[0].ip)
 
 
 def test_rping_link_local(pair):
-    rping(pair, f"{pair[0].link_local}%eth0", f"{pair[0].link_local}%eth0")
+    address = f"{pair[0].link_local}%{pair[0].netdev}"
+    rping(pair, address, address)
 
 
+@only_on("rxe", "siw")
 def test_rping_vlan(pair):
     rping(pair, "198.51.100.1", "198.51.100.1")
 
 
-@rxe_only
+@not_on_siw
 def test_rping_with_its_own_qp(pair):
     _, answer = converse(pair, "rping -s -q -C 1 -p {port}",
                          "rping -c -q -v -C 1 -a {ip} -p {port}")
@@ -95,13 +106,13 @@ def test_ucmatose_migrates(pair):
         assert "return status 0" in text
 
 
-@rxe_only
+@not_on_siw
 def test_udaddy(pair):
     for text in converse(pair, "udaddy -c 2", "udaddy -c 2 -s {ip}", port=7174):
         assert "data transfers complete" in text
 
 
-@rxe_only
+@not_on_siw
 def test_mckey(pair):
     server, client = pair
     receiver = server.start(f"stdbuf -oL mckey -m 239.1.2.3 -b {server.ip}")

@@ -7,6 +7,7 @@ import subprocess
 import iwarp
 import pytest
 
+from kdapl_lab import SLOW, await_server, example, example_passed, run_against_itself
 from recorder import explained
 from lab import CM, STOCK, Spec, kunit, wait_until
 from lab.cache import TOP
@@ -14,7 +15,6 @@ from lab.cache import TOP
 OURS = CM | {"kdapl"}
 DAT_CONF = 'ofa-v2-cma u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "eth0 0" ""\n'
 CONN_QUAL = 45248
-SLOW = 600
 
 
 def ours(fabric):
@@ -24,23 +24,6 @@ def ours(fabric):
 def dtest(guest, arguments):
     guest.write("/tmp/dat.conf", DAT_CONF)
     return guest.start(f"DAT_OVERRIDE=/tmp/dat.conf dtest -P ofa-v2-cma {arguments}")
-
-
-def example(guest, arguments=""):
-    return guest.start(f"modprobe kdapl_dtest device={guest.device} {arguments}\n"
-                       "rmmod kdapl_dtest")
-
-
-def await_server(guest):
-    guest.wait_for("ss -Hltn 'sport = 15828' | grep -q .")
-
-
-def example_passed(guest, job, peer):
-    job.wait(SLOW)
-    wait_until(lambda: "kdapl_dtest: PASSED" in guest.dmesg(), "the example's verdict")
-    assert f'the peer wrote "{peer} RDMA write data..."' in guest.dmesg()
-    # Nothing is left on the device.
-    guest.wait_for("! rdma resource show | grep -Eq 'cm_id [1-9]|mr [1-9]'")
 
 
 def dtest_passed(job, side, peer):
@@ -92,14 +75,6 @@ def test_a_reject_is_explained(lab, fabric):
     there.start(f"rping -c -a {here.ip} -p {CONN_QUAL}").expect("REJECTED")
     assert "Protocol error" in server.wait(check=False).output
     assert "REJECTED_HERE" in failures(here)
-
-
-def run_against_itself(server, client):
-    serving = example(server, "size=4096 writes=20")
-    await_server(server)
-    calling = example(client, f"server={server.ip} size=4096 writes=20")
-    example_passed(client, calling, "server")
-    example_passed(server, serving, "client")
 
 
 def test_against_itself(lab, fabric):

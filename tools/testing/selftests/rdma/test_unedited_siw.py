@@ -5,7 +5,7 @@ import signal
 import pytest
 from recorder import counted
 
-from lab import Spec, images, wait_until
+from lab import Spec, drivers, wait_until
 
 PORT = 7000
 BOUND = ["0.0.0.0", pytest.param("2001:db8::1", marks=pytest.mark.long)]
@@ -34,7 +34,7 @@ signal.pause()
 
 
 def load_unedited_siw(server, client):
-    server.write("/tmp/siw.ko", images.unedited_siw(server.kernel))
+    server.write("/tmp/siw.ko", drivers.unedited_siw(server.kernel))
     server.run("rdma link delete siw0; rmmod siw; insmod /tmp/siw.ko\n"
                "rdma link add siw0 type siw netdev eth0")
 

@@ -78,7 +78,7 @@ static struct rdma_cm_event *await(enum rdma_cm_event_type type)
 	struct rdma_cm_event *event;
 
 	while (!rdma_get_cm_event(channel, &event)) {
-		if (event->event == type)
+		if (event->event == type && !event->status)
 			return event;
 		if (event->event != RDMA_CM_EVENT_DISCONNECTED &&
 		    event->event != RDMA_CM_EVENT_CONNECT_REQUEST &&
