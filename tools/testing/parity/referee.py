@@ -79,6 +79,8 @@ class Run:
             with suppress(LabError):
                 guest.run("echo w >/proc/sysrq-trigger; rdma resource show cm_id | head -n 40\n"
                           "cmstat why | head -n 200", 20, check=False)
+                queues = guest.out("rdma resource show qp", 20)
+                self.outcome.stock_end_deaf |= not guest.ours and "GSI state ERR" in queues
         self._inspect()
         for guest in self.lab.guests:
             guest.kill()

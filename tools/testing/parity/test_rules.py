@@ -40,6 +40,7 @@ def test_a_workload_that_never_starts_is_no_pass():
     (NFS, "ours", GOOD, Outcome(18), False),
     (NFS, "ours", GOOD, Outcome(18.1), True),
     (NFS, "our-server", GOOD, HUNG, True),
+    (NFS, "our-server", GOOD, Outcome(failure="hung", stock_end_deaf=True), False),
     (NFS, "ours", GOOD, Outcome(1, {"a lock"}), True),
     (NFS, "ours", Outcome(10, {"a lock"}), Outcome(1, {"a lock"}), False),
     (NFS, "ours", Outcome(10, {"a recall"}), Outcome(1, {"a lock"}), True),

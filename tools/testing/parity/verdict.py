@@ -22,6 +22,8 @@ class Outcome:
     wrong: str = ""
     # A warning from a kernel that runs our modules.
     warning: str = ""
+    # Whether rxe has left QP1 in error on a stock end, which then hears no request.
+    stock_end_deaf: bool = False
     # Whether the workload got under way.
     started: bool = True
     logs: str = ""
@@ -32,7 +34,7 @@ class Outcome:
 
     def __str__(self) -> str:
         if not self.completed:
-            return "FAILED"
+            return "FAILED" + " (stock's QP1 in error)" * self.stock_end_deaf
         return f"{self.seconds:.1f} s" + "".join(f" (lost {name})" for name in sorted(self.losses))
 
 
@@ -49,7 +51,7 @@ def _difference(scenario: Scenario, pairing: str, stock: Outcome, ours: Outcome)
         # RDS's promise between two of ours does not depend on what stock can do.
         return ours.failure if (scenario.workload, pairing) == ("rds", "ours") else ""
     if ours.failure:
-        return ours.failure
+        return "" if ours.stock_end_deaf else ours.failure
     if lost := ours.losses - stock.losses:
         return f"lost {' and '.join(sorted(lost))}, which stock did not"
     if ours.seconds > allowance(stock.seconds):
