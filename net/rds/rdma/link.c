@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A link's queue pair and completion queue: made, polled and destroyed. */
-#include <linux/delay.h>
 #include <rdma/rdma_cm_ext.h>
 
 #include "rdma.h"
@@ -274,7 +273,7 @@ static void stop_queues(struct rds_rdma_link *rl)
 
 	poll_all(rl);
 	while (flushes && rds_rdma_ops_in_device(rl) && time_before(jiffies, deadline)) {
-		msleep(1);
+		schedule_timeout_uninterruptible(1);
 		poll_all(rl);
 	}
 }

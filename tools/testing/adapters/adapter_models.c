@@ -87,7 +87,7 @@ static const struct adapter_model models[] = { {
 	.silence_status	= -ECONNRESET,			/* cm.c irdma_event_connect_error() */
 	.habits		= ADAPTER_SPINS_FOR_HANDLES |	/* verbs.c irdma_create_hw_ah() */
 			  ADAPTER_FLUSHES_LATE |	/* verbs.c irdma_flush_worker() */
-			  ADAPTER_KEEPS_STALE_COMPLETIONS |	/* utils.c irdma_generated_cmpls() */
+			  ADAPTER_KEEPS_STALE_COMPLETIONS |	/* irdma_generated_cmpls() */
 			  ADAPTER_CANNOT_ABORT_CONNECT |	/* verbs.c irdma_destroy_qp() */
 			  ADAPTER_IGNORES_REFUSALS |		/* cm.c irdma_cm_event_handler() */
 			  ADAPTER_CLOSES_WITHOUT_STATUS,	/* cm.c irdma_cm_disconn_true() */

@@ -322,7 +322,8 @@ static int copy_send(struct model_qp *qp, const struct ib_send_wr *wr, union any
 	case IB_WR_ATOMIC_CMP_AND_SWP:
 	case IB_WR_ATOMIC_FETCH_AND_ADD:
 		copy->atomic = *atomic_wr(wr);
-		return !limits->atomic_cap || adapter_has(ADAPTER_POSTS_NO_ATOMICS) ? -EOPNOTSUPP : 0;
+		return !limits->atomic_cap || adapter_has(ADAPTER_POSTS_NO_ATOMICS) ?
+		       -EOPNOTSUPP : 0;
 	case IB_WR_REG_MR:
 		copy->reg = *reg_wr(wr);
 		return copy->reg.access & IB_ACCESS_REMOTE_ATOMIC &&

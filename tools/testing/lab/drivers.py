@@ -120,7 +120,8 @@ SOFT_IB = [
     Edit("rxe_recv.c", "if (!pkey_match(", "if (soft_ib ? !soft_ib_admits(qp, pkt) : !pkey_match("),
     Edit("rxe_recv.c", "err = rxe_icrc_check(", "err = soft_ib ? 0 : rxe_icrc_check("),
     _before("rxe_resp.c", "\t/* have copy for srq and reference",
-            "\tif (soft_ib && wc->status == IB_WC_SUCCESS)\n\t\tsoft_ib_complete(qp, pkt, &cqe);\n"),
+            "\tif (soft_ib && wc->status == IB_WC_SUCCESS)\n"
+            "\t\tsoft_ib_complete(qp, pkt, &cqe);\n"),
 ]
 
 MODEL_EDITS = {

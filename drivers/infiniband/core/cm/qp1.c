@@ -9,7 +9,6 @@
  */
 #include "rx.h"
 
-#include <linux/delay.h>
 #include <linux/sched/mm.h>
 
 /* As many as ib_mad posts, which the pacing counts on. */
@@ -106,7 +105,7 @@ static void cm_qp1_stop(struct cm_port *port)
 		WRITE_ONCE(port->qp1.stopped, true);
 	do {
 		cm_qp1_move(port, IB_QPS_ERR, 0);
-		msleep(1);
+		schedule_timeout_uninterruptible(1);
 	} while (atomic_read_acquire(&port->qp1.receives) ||
 		 atomic_read(&port->posted) != atomic_read(&port->completed));
 }

@@ -436,7 +436,8 @@ def memory_owner(here, there):
         lend(sock, request[1], memory, offset, size, flags)
         # The rest of the region's pages stays the program's own.
         around = random.randbytes(MIB + 4096)
-        memory.bytes[:offset], memory.bytes[offset + size:] = around[:offset], around[offset + size:]
+        memory.bytes[:offset] = around[:offset]
+        memory.bytes[offset + size:] = around[offset + size:]
         expected = sock.recv(MIB) or guarded[offset:offset + size]
         free = struct.pack("QQ", memory.cookie.value, 0)
         if flags & rds.USE_ONCE:

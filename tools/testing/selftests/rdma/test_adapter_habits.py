@@ -93,7 +93,8 @@ def test_mlx4_requests_need_no_worker(lab):
     client.start("exec cmload -p 7002")
     client.wait_listening(7002)
     client.run(f"ping -c 1 {server.ip}; cd /sys/kernel/tracing\n"
-               "echo 'p:slow ib_init_ah_attr_from_wc' >kprobe_events; echo 1 >events/kprobes/enable")
+               "echo 'p:slow ib_init_ah_attr_from_wc' >kprobe_events\n"
+               "echo 1 >events/kprobes/enable")
     server.run(f"cmload -p 7002 -a {client.ip} -n 20")
     assert client.out("cat /sys/kernel/tracing/kprobe_profile").split()[1] == "0"
 

@@ -127,7 +127,8 @@ static void keepalive_tells_partitions_apart(struct kunit *test)
 	ib_cm_set_keepalive(rig->id, 300);
 
 	while (READ_ONCE(cut_off->state) == IB_CM_ESTABLISHED && time_before(jiffies, limit)) {
-		if (!fake_port_take(rig->port, &rig->packet, 1) || (is_cut && !rig->packet.pkey_index))
+		if (!fake_port_take(rig->port, &rig->packet, 1) ||
+		    (is_cut && !rig->packet.pkey_index))
 			continue;
 		is_cut |= !rig->packet.pkey_index;
 		cm_wire_decode((void *)rig->packet.mad, &probe);
