@@ -43,7 +43,7 @@ def test_bnxt_re_refuses_masked_atomics_and_the_link_survives(lab):
 
 
 def test_bnxt_re_never_spins_for_an_address_handle(lab):
-    server, client = lab.pair(on("bnxt_re"))
+    server, client = lab.pair(on("bnxt_re"), fresh=True)
     server.start("exec cmload -p 7000")
     server.wait_listening(7000)
     with client.netem("loss 10%"):
@@ -117,7 +117,7 @@ def test_a_server_that_checks_a_probes_key_is_probed_once(lab):
     server.panel("check_empty_writes", 1)
     workloads.serve_nfs(server)
     server.run(f"touch {nfs.EXPORT}/held")
-    with nfs.mounted(client, server):
+    with nfs.mounted(client, server, "4.2"):
         for _ in range(2):
             holder = nfs.hold(server, f"{nfs.EXPORT}/held")
             write = client.start("dd if=/dev/zero of=/mnt/held count=1 oflag=direct conv=notrunc")
@@ -138,9 +138,12 @@ def test_connects_that_fail_are_cleaned_up(lab, adapter):
     server, client = lab.pair(on(adapter), fresh=True)
     serving = kdapl_lab.example(server)
     kdapl_lab.await_server(server)
-    with server.dropping(REQ if adapter == "qedr" else "tcp dport 45248"):
+    with server.dropping(REQ if adapter == "qedr" else "tcp dport 45248") as dropped:
         client.run("sysctl -w net.rdma_cm.connect_timeout_ms=1000 net.ipv4.tcp_syn_retries=1")
-        assert kdapl_lab.example(client, f"server={server.ip}").wait(TEARDOWN, check=False).status
+        calling = kdapl_lab.example(client, f"server={server.ip}")
+        wait_until(lambda: calling.status is not None or dropped()[0] > 4, "a connect to fail")
+        calling.kill(timeout=TEARDOWN)
+    assert "kdapl_dtest: FAILED" in client.dmesg()
     serving.kill()
     nfs.export(server)
     assert client.run(nfs.mount_command(server, "4.2", "retry=0"), check=False).status

@@ -37,7 +37,7 @@ def attach_iser(server, client):
     client.run(f"{node} -o new\n" + "".join(
         f"{node} -o update -n 'node.conn[0].timeo.noop_out_{name}' -v 3\n"
         for name in ("interval", "timeout")))
-    client.wait_for("iscsiadm -m host; test $? != 20")
+    client.wait_for("grep -q ISCSIADM /proc/net/unix")
     client.run(f"{node} --login")
 
 

@@ -318,18 +318,37 @@ static struct net_device *fake_ipoib_find(struct ib_device *ib, u32 port, u16 pk
 
 static struct ib_client fake_ipoib_client;
 
+/* A switch has only port 0, but ib_sa reads port 1's data.  So ib_core is made to keep both. */
+static int fake_become_switch(struct ib_device *ib)
+{
+	int err = ib_device_set_netdev(ib, NULL, 1);
+	struct ib_port_data *port = ib->port_data;
+
+	if (err)
+		return err;
+	port->ib_dev = ib;
+	spin_lock_init(&port->pkey_list_lock);
+	spin_lock_init(&port->netdev_lock);
+	INIT_LIST_HEAD(&port->pkey_list);
+	port[1].immutable.core_cap_flags = RDMA_CORE_PORT_IBA_IB;
+	ib->is_switch = true;
+	ib->node_type = RDMA_NODE_IB_SWITCH;
+	return 0;
+}
+
 struct fake_hca *fake_hca_add(bool is_switch)
 {
 	struct fake_hca *hca = ib_alloc_device(fake_hca, ib);
 
 	if (!hca)
 		return NULL;
-	hca->ib.is_switch = is_switch;
-	hca->ib.node_type = is_switch ? RDMA_NODE_IB_SWITCH : RDMA_NODE_IB_CA;
+	hca->ib.node_type = RDMA_NODE_IB_CA;
 	hca->ib.node_guid = fake_gid.global.interface_id;
 	hca->ib.phys_port_cnt = 1;
 	hca->ib.num_comp_vectors = 1;
 	ib_set_device_ops(&hca->ib, &fake_ops);
+	if (is_switch && fake_become_switch(&hca->ib))
+		goto free_device;
 	fake_ipoib_client = (struct ib_client){
 		.name = "fake_ipoib", .get_net_dev_by_params = fake_ipoib_find,
 	};

@@ -113,6 +113,7 @@ static void request_while_stopping_is_rejected(struct kunit *test)
 	struct iw_cm_id *id = fake_id(test);
 	struct fake *fake = test->priv;
 
+	fake->device.attrs.vendor_id = FAKE_IRDMA;
 	KUNIT_ASSERT_EQ(test, fake_listen(id), 0);
 	fake->inside = send_request;
 	iw_destroy_cm_id(id);
