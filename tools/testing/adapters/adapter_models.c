@@ -72,14 +72,14 @@ static const struct adapter_model models[] = { {
 	.habits		= ADAPTER_SPINS_FOR_HANDLES |	/* qplib_rcfw.c __block_for_resp() */
 			  ADAPTER_ERROR_DISCARDS,	/* qplib_fp.c, the cq_process functions */
 }, {
-	/* An X722, whose limits are below an E810's. */
+	/* An X722, whose limits are below an E810's.  Only the E810 has RoCE. */
 	.name		= "irdma",
 	.vendor_id	= 0x8086,
 	/* verbs.c irdma_query_device(), from i40iw_hw.h */
 	.max_qp_wr	= 895,
 	.max_send_sge	= 3,
 	.max_recv_sge	= 3,
-	.max_sge_rd	= 1,
+	.max_sge_rd	= 3,				/* 1 on iWARP, which is siw's too */
 	.max_reads_in	= 63,
 	.max_reads_out	= 127,
 	.max_inline	= 48,

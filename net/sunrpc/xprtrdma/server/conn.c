@@ -157,15 +157,17 @@ static struct rpcrdma_sizing size_for(struct rdma_cm_id *id)
 {
 	const struct ib_device_attr *limits = &id->device->attrs;
 	u32 sge = clamp_t(u32, READ_ONCE(max_send_sge), 1, limits->max_send_sge);
+	/* A batch is an MR's pages if rdma_rw uses MRs, and else the SGEs of one Read. */
+	u32 batches = rdma_rw_mr_factor(id->device, id->port_num, RPCSVC_MAXPAGES);
+	bool uses_mrs = rdma_rw_mr_factor(id->device, id->port_num, limits->max_sge_rd + 1) == 1;
 	/* The end of the head cuts one part, and so does the end of each MR. */
-	u32 ctxs = RPCRDMA_MAX_READ_PARTS + 1 +
-		   rdma_rw_mr_factor(id->device, id->port_num, RPCSVC_MAXPAGES);
+	u32 ctxs = RPCRDMA_MAX_READ_PARTS + 1 + (uses_mrs ? batches : 0);
 
 	/* A context takes up to three work requests, and more for each batch of pages. */
 	return (struct rpcrdma_sizing){
 		.credits = READ_ONCE(rpcrdma_server_settings.credits),
 		.extra_recvs = RPCRDMA_SERVER_CALLBACKS + 4,
-		.longest_op = 3 * ctxs + DIV_ROUND_UP(RPCSVC_MAXPAGES, sge),
+		.longest_op = 3 * ctxs + max_t(u32, batches, DIV_ROUND_UP(RPCSVC_MAXPAGES, sge)),
 		.max_sge = sge,
 		.rdma_ctxs = ctxs,
 	};
