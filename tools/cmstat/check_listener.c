@@ -64,7 +64,7 @@ static bool expect_event(struct probe *probe, uint32_t event)
 	return probe->event.event == event;
 }
 
-static bool send_request(struct probe *probe, const union address *peer)
+static bool resolve(struct probe *probe, const union address *peer)
 {
 	struct rdma_ucm_create_id_resp created = {};
 	struct rdma_ucm_create_id create = {
@@ -74,7 +74,23 @@ static bool send_request(struct probe *probe, const union address *peer)
 	};
 	struct rdma_ucm_resolve_ip address = { .timeout_ms = RESOLVE_MS };
 	struct rdma_ucm_resolve_route route = { .timeout_ms = RESOLVE_MS };
+
+	if (!command(probe, RDMA_USER_CM_CMD_CREATE_ID, &create, sizeof(create),
+		     sizeof(created)))
+		return false;
+	address.id = created.id;
+	address.dst_addr = peer->v6;
+	route.id = created.id;
+	return command(probe, RDMA_USER_CM_CMD_RESOLVE_IP, &address, sizeof(address), 0) &&
+	       expect_event(probe, EVENT_ADDR_RESOLVED) &&
+	       command(probe, RDMA_USER_CM_CMD_RESOLVE_ROUTE, &route, sizeof(route), 0) &&
+	       expect_event(probe, EVENT_ROUTE_RESOLVED);
+}
+
+static bool send_request(struct probe *probe)
+{
 	struct rdma_ucm_connect request = {
+		.id = probe->event.id,
 		.conn_param = {
 			.qp_num = PROBE_QPN,
 			.responder_resources = 1,
@@ -83,18 +99,7 @@ static bool send_request(struct probe *probe, const union address *peer)
 		},
 	};
 
-	if (!command(probe, RDMA_USER_CM_CMD_CREATE_ID, &create, sizeof(create),
-		     sizeof(created)))
-		return false;
-	address.id = created.id;
-	address.dst_addr = peer->v6;
-	route.id = created.id;
-	request.id = created.id;
-	return command(probe, RDMA_USER_CM_CMD_RESOLVE_IP, &address, sizeof(address), 0) &&
-	       expect_event(probe, EVENT_ADDR_RESOLVED) &&
-	       command(probe, RDMA_USER_CM_CMD_RESOLVE_ROUTE, &route, sizeof(route), 0) &&
-	       expect_event(probe, EVENT_ROUTE_RESOLVED) &&
-	       command(probe, RDMA_USER_CM_CMD_CONNECT, &request, sizeof(request), 0);
+	return command(probe, RDMA_USER_CM_CMD_CONNECT, &request, sizeof(request), 0);
 }
 
 /* Servers take a close in their stride, but some exit when they are rejected. */
@@ -159,11 +164,13 @@ static struct finding explain_silence(const struct path *path, int udp)
 		      "%s does not answer requests", host.s);
 }
 
-static struct finding explain_no_request(const struct path *path, const struct probe *probe)
+static struct finding explain_no_request(const struct path *path, struct probe *probe)
 {
 	if (path->transport != TRANSPORT_IB || probe->event.event != EVENT_ROUTE_ERROR)
 		return failed("Run 'cmstat why'.", "cannot send a request: %s", strerror(errno));
-	if (errno == ETIMEDOUT)
+	/* The host of a manager that has stopped refuses all queries, even for our own port. */
+	if (errno == ETIMEDOUT ||
+	    (!resolve(probe, &path->source) && probe->event.event == EVENT_ROUTE_ERROR))
 		return failed(SUBNET_MANAGER_ADVICE, "no subnet manager answers a path query");
 	return failed("Check that the peer's port is active, and in this partition.",
 		      "the subnet manager has no path to %s", address_host(&path->peer).s);
@@ -184,7 +191,7 @@ static struct finding probe_with_request(const struct path *path)
 	if (udp >= 0)
 		send(udp, "", 0, 0);
 
-	if (!send_request(&probe, &path->peer))
+	if (!resolve(&probe, &path->peer) || !send_request(&probe))
 		finding = explain_no_request(path, &probe);
 	else if (await_answer(&probe))
 		finding = explain_answer(path, &probe.event);

@@ -55,13 +55,17 @@ bool cma_report_subnet(struct cma_id *id, int code)
 /* A path query has failed, or could not be sent. */
 void cma_report_no_path(struct cma_id *id, int code)
 {
+	bool asked = rdma_cap_ib_sa(id->pub.device, id->pub.port_num);
+
 	if (cma_report_subnet(id, code))
 		return;
-	/* ib_sa says -EAGAIN while it knows no way to a manager. */
-	if (rdma_cap_ib_sa(id->pub.device, id->pub.port_num) &&
-	    (code == -ETIMEDOUT || code == -EAGAIN))
+	/* ib_sa says -EAGAIN while it knows no way to a manager, and -EINVAL for any refusal. */
+	if (asked && (code == -ETIMEDOUT || code == -EAGAIN))
 		cma_report_failure(id, RDMA_REASON_NO_SUBNET_MANAGER, code,
 				   "The port is active, but a path query got no answer");
+	else if (asked && code == -EINVAL)
+		cma_report_failure(id, RDMA_REASON_NO_PATH, code,
+				   "Its port refused; it also does if the manager has stopped");
 	else
 		cma_report_failure(id, RDMA_REASON_NO_PATH, code, NULL);
 }

@@ -184,7 +184,7 @@ def test_without_a_manager_a_connect_fails_and_later_works(pair):
     subnet.stop_manager(server)
     assert "ROUTE_ERROR" in client.run(f"rping -c -C 1 -a {server.ip}", check=False).output
     subnet.start_manager(server)
-    server.wait_for(f"grep -q 'SUBNET UP' /var/log/opensm.log && ping -c 1 -W 2 {client.ip}", 120)
+    client.wait_for(f"rping -c -C 1 -a {server.ip} 2>&1 | grep -q REJECTED", 120)
     workloads.rping(server, client)
 
 
@@ -199,9 +199,12 @@ def test_cmstat_explains_the_subnet(lab, ours):
     assert failed_step(client, "10.3.0.1") == (
         "device", "p3 is in partition 0x8003, but port 1 of hca0 is not")
 
-    subnet.stop_manager(server)
-    fails_to_connect(client, server.ip, "NO_SUBNET_MANAGER", "a path query got no answer")
-    assert failed_step(client, server.ip) == ("listener", "no subnet manager answers a path query")
+    for signal, *report in [("STOP", "NO_SUBNET_MANAGER", "a path query got no answer"),
+                            ("KILL", "NO_PATH", "if the manager has stopped")]:
+        server.run(f"pkill -{signal} -x opensm")
+        fails_to_connect(client, server.ip, *report)
+        assert failed_step(client, server.ip) == (
+            "listener", "no subnet manager answers a path query")
 
     client.run("ip link set eth0 down")
     client.wait_for("grep -qx 0 /sys/class/net/ib0/carrier")
