@@ -9,14 +9,15 @@ static bool cma_report_port(struct cma_id *id, int code, struct ib_device *ib, u
 {
 	u16 index, pkey = ib_addr_get_pkey(cma_link(id));
 	const char *name = dev_name(&ib->dev);
-	enum ib_port_state state;
+	struct ib_port_attr attr;
 
-	if (ib_get_cached_port_state(ib, port, &state))
+	/* Not the cached state: no event tells of a link that comes up and is not made active. */
+	if (ib_query_port(ib, port, &attr))
 		return false;
-	if (state == IB_PORT_DOWN)
+	if (attr.state == IB_PORT_DOWN)
 		cma_report_failure(id, RDMA_REASON_PORT_DOWN, code, "Port %u of %s has no link",
 				   port, name);
-	else if (state != IB_PORT_ACTIVE)
+	else if (attr.state != IB_PORT_ACTIVE)
 		cma_report_failure(id, RDMA_REASON_NO_SUBNET_MANAGER, code,
 				   "Port %u of %s has a link, but has not been made active",
 				   port, name);
@@ -28,28 +29,42 @@ static bool cma_report_port(struct cma_id *id, int code, struct ib_device *ib, u
 	return true;
 }
 
-/* False, with no report, if the source is not on InfiniBand or its port is in order. */
-bool cma_report_subnet(struct cma_id *id, int code)
+/* The device that has @gid, with a reference, or NULL. */
+static struct ib_device *cma_find_owner(const union ib_gid *gid, u32 *port)
 {
 	const struct ib_gid_attr *source;
 	struct cma_device *device;
-	union ib_gid gid;
-	bool reported;
-
-	if (cma_link(id)->dev_type != ARPHRD_INFINIBAND)
-		return false;
-	rdma_addr_get_sgid(cma_link(id), &gid);
 
 	guard(rcu)();
 	cma_for_each_device(device) {
-		source = rdma_find_gid(device->ib, &gid, IB_GID_TYPE_IB, NULL);
+		source = rdma_find_gid(device->ib, gid, IB_GID_TYPE_IB, NULL);
 		if (IS_ERR(source))
 			continue;
-		reported = cma_report_port(id, code, device->ib, source->port_num);
+		*port = source->port_num;
 		rdma_put_gid_attr(source);
-		return reported;
+		return ib_device_try_get(device->ib) ? device->ib : NULL;
 	}
-	return false;
+	return NULL;
+}
+
+/* False, with no report, if the source is not on InfiniBand or its port is in order. */
+bool cma_report_subnet(struct cma_id *id, int code)
+{
+	struct ib_device *ib;
+	union ib_gid gid;
+	bool reported;
+	u32 port;
+
+	might_sleep();
+	if (cma_link(id)->dev_type != ARPHRD_INFINIBAND)
+		return false;
+	rdma_addr_get_sgid(cma_link(id), &gid);
+	ib = cma_find_owner(&gid, &port);
+	if (!ib)
+		return false;
+	reported = cma_report_port(id, code, ib, port);
+	ib_device_put(ib);
+	return reported;
 }
 
 /* A path query has failed, or could not be sent. */
