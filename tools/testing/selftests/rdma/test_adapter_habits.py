@@ -143,7 +143,7 @@ def test_connects_that_fail_are_cleaned_up(lab, adapter):
         calling = kdapl_lab.example(client, f"server={server.ip}")
         wait_until(lambda: calling.status is not None or dropped()[0] > 4, "a connect to fail")
         calling.kill(timeout=TEARDOWN)
-    assert "kdapl_dtest: FAILED" in client.dmesg()
+    wait_until(lambda: "kdapl_dtest: FAILED" in client.dmesg(), "the example to end", TEARDOWN)
     serving.kill()
     nfs.export(server)
     assert client.run(nfs.mount_command(server, "4.2", "retry=0"), check=False).status
