@@ -79,7 +79,8 @@ static int dtest_buffer(struct dtest *t, struct dat_lmr_triplet *buffer, u32 len
 			unsigned int remote_privileges)
 {
 	buffer->length = length;
-	buffer->address = kzalloc(length, GFP_KERNEL);
+	/* Buffers that the device writes must not share a cache line. */
+	buffer->address = kzalloc(L1_CACHE_ALIGN(length), GFP_KERNEL);
 	if (!buffer->address)
 		return -ENOMEM;
 	buffer->lmr = dat_lmr_kcreate(t->pz, buffer->address, length,

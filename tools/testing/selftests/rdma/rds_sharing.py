@@ -107,12 +107,13 @@ def a_sweep_fits_the_default_limit(here):
     ping(far(FAR), NEAR)
 
     # Every pause ends while this task has the CPU. The retries must then go one at a time.
+    observer = Socket(NEAR)
     os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
     time.sleep(3)
     busy_until = time.monotonic() + 0.5
     while time.monotonic() < busy_until:
         pass
-    connecting = sum(record[40] & rds.CONNECTING > 0 for record in sock.info(rds.CONNECTIONS))
+    connecting = sum(entry[40] & rds.CONNECTING > 0 for entry in observer.info(rds.CONNECTIONS))
     os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
     assert connecting < 30, connecting
 

@@ -95,10 +95,10 @@ def test_bounce_buffers(lab, kernel, adapter):
 @pytest.mark.parametrize("adapter, bounce", [
     ("mlx5", True), ("bnxt_re", False), ("qedr", False), ("irdma", False)])
 def test_kdapl_transfers(lab, adapter, bounce):
-    """The KUnit suite of regions and transfers, at odd offsets and lengths."""
+    """KUnit's reads and writes, at odd offsets and lengths. Its other cases overlap buffers."""
     guest = lab.guest(Spec(ALL, "debug", cpus=2, load=(), adapter=adapter, bounce=bounce),
                       fresh=True)
-    guest.run("printf kdapl_transfer >/sys/module/kunit/parameters/filter_glob\n"
+    guest.run("printf 'kdapl_transfer.rdma_*' >/sys/module/kunit/parameters/filter_glob\n"
               "modprobe kdapl_test; rmmod kdapl_test kdapl", 900)
     results = kunit.parse(guest.dmesg())
     assert results.passed and not results.failed, guest.dmesg()[-20000:]
