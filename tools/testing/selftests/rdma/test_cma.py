@@ -45,9 +45,12 @@ def test_keepalive_reaches_existing_connections(lab):
     client.start(f"exec cmload -a {server.ip} -p 7000 -n 3 -H")
     for guest in guests:
         wait_until(lambda: states(guest).count("established") == 3, "the connections")
+    # Silence counts only once the peer has shown that it answers probes.
+    for guest in guests:
+        answers = "cat /sys/class/infiniband/rxe0/ports/1/cm_rx_msgs/drep"
+        before = guest.out(f"{answers}; echo 1000 >{SYSCTLS}/keepalive_ms")
+        guest.wait_for(f"test $({answers}) -gt {before}")
     with client.cable_cut():
-        for guest in guests:
-            guest.run(f"echo 300 >{SYSCTLS}/keepalive_ms")
         for guest in guests:
             wait_until(lambda: "established" not in states(guest), "the keepalive")
             guest.run(f"echo 0 >{SYSCTLS}/keepalive_ms")
