@@ -2,6 +2,7 @@
 """The rule: whatever stock completes, we complete, with no more loss and in good time."""
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from .scenario import Scenario
@@ -42,8 +43,14 @@ def allowance(stock_seconds: float) -> float:
     return 1.5 * stock_seconds + 3
 
 
+def _stock_warned_too(stock: Outcome, warning: str) -> bool:
+    """At the same line of the same file, which therefore is not ours."""
+    place = re.search(r"WARNING: .* (at \S+:\d+ )", warning)
+    return bool(place and place[1] in stock.failure)
+
+
 def _difference(scenario: Scenario, pairing: str, stock: Outcome, ours: Outcome) -> str:
-    if ours.warning:
+    if ours.warning and not _stock_warned_too(stock, ours.warning):
         return ours.warning
     if ours.wrong and (pairing == "ours" or not stock.wrong):
         return ours.wrong

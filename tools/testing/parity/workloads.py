@@ -150,6 +150,10 @@ class Nfs(Workload):
         self.server.run(f"cd {nfs.EXPORT}; truncate -s 1T data; chmod 666 data\n"
                         "echo old | tee first delegated locked\n"
                         "echo 2000 >/proc/fs/nfsd/max_connections")
+        # A local writer keeps it from being delegated. On any transport, one user's COMMIT would
+        # otherwise wait in nfsd for a delegation whose return waits for that COMMIT.
+        self.server.start(f"exec 3>>{nfs.EXPORT}/data; echo open; exec sleep {PATIENCE}").expect(
+            "open")
         self.start_service()
         mount = nfs.mount_command(self.server, scenario.version,
                                   f"{scenario.options},nconnect={scenario.connections}", path="")
