@@ -5,6 +5,10 @@ export $(filter CONFIG_HAWSER_%,$(.VARIABLES))
 
 subdir-ccflags-y += -I$(src)/include -I$(src)/include/uapi -include $(src)/config/hawser.h
 
+include $(src)/config/probes.mk
+export $(filter HAVE_%,$(.VARIABLES))
+include $(src)/compat/Kbuild.include
+
 core := drivers/infiniband/core
 
 folders-$(CONFIG_HAWSER_CMLIB)		+= $(core)/cmlib
@@ -24,8 +28,8 @@ folders := $(filter $(addprefix %/,$(needed) $(HAWSER_ONLY)),$(folders))
 endif
 obj-m += $(addsuffix /,$(folders))
 
-# Written by scripts/stock-layout. It is compiled first, and linked into nothing.
+# Written by scripts/stock-abi. It is compiled first, and linked into nothing.
 ifneq ($(filter $(core)/cma,$(folders)),)
-always-y += layout_check.o
-$(obj)/$(core)/cma: $(obj)/layout_check.o
+always-y += abi_check.o
+$(obj)/$(core)/cma: $(obj)/abi_check.o
 endif

@@ -11,7 +11,7 @@ struct ib_device;
 /**
  * enum rdma_quirk - a device with none gets what is safe on any
  * @RDMA_QUIRK_FRAGILE_QP1: a send that cannot leave, or a link that goes down,
- *	puts QP1 in error; and only the initial namespace has routes
+ *	puts QP1 in error
  * @RDMA_QUIRK_ARP_STOPS_QP1: QP1 stops while 64 packets wait for ARP
  * @RDMA_QUIRK_RETRIES_FOR_EVER: the highest retry count never runs out
  * @RDMA_QUIRK_HOST_TCP: a connection is a socket of the host's own TCP
@@ -25,6 +25,7 @@ struct ib_device;
  * @RDMA_QUIRK_REJ_ENDS_ID: after a REJ, an id's later messages get lost
  * @RDMA_QUIRK_SEND_QUEUE_IN_BYTES: see rdma_max_send_wr()
  * @RDMA_QUIRK_PARTIAL_FENCE: some work requests ignore IB_SEND_FENCE
+ * @RDMA_QUIRK_INIT_NET_ONLY: it has routes only in the initial network namespace
  */
 enum rdma_quirk {
 	RDMA_QUIRK_FRAGILE_QP1		= BIT(0),
@@ -39,6 +40,7 @@ enum rdma_quirk {
 	RDMA_QUIRK_REJ_ENDS_ID		= BIT(9),
 	RDMA_QUIRK_SEND_QUEUE_IN_BYTES	= BIT(10),
 	RDMA_QUIRK_PARTIAL_FENCE	= BIT(11),
+	RDMA_QUIRK_INIT_NET_ONLY	= BIT(12),
 };
 
 u32 rdma_quirks(const struct ib_device *ib);

@@ -4,6 +4,7 @@
 #define _RDMA_CM_VERBS_H
 
 #include <rdma/ib_verbs.h>
+#include <compat/verbs.h>
 
 /*
  * Returns whether @qp may now be drained, provided that it has been in RTS.  A

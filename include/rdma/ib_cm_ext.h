@@ -8,6 +8,9 @@
 
 struct ib_cm_id;
 
+/* How long ib_prepare_cm_mra() asks a peer to wait, as an IBA time: 68 s. */
+#define IB_CM_MRA_PATIENCE 24
+
 /**
  * enum ib_cm_id_flags - promises that a consumer makes about an id
  * @IB_CM_ID_QUICK: Its handler waits for nothing slow (the network, user

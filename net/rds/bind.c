@@ -73,7 +73,7 @@ static int bind_locked(struct rds_sock *rs, const struct rds_addr *addr)
 	return 0;
 }
 
-int rds_bind(struct socket *sock, struct sockaddr *name, int len)
+int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len)
 {
 	struct rds_addr addr;
 	int err;

@@ -32,7 +32,7 @@ void rds_info_add_counters(struct rds_info *info, const char *const *names, unsi
 		struct rds_info_counter record = {};
 		int cpu;
 
-		strscpy(record.name, names[i]);
+		strscpy(record.name, names[i], sizeof(record.name));
 		for_each_possible_cpu(cpu)
 			record.value += READ_ONCE(per_cpu_ptr(values, cpu)[i]);
 		rds_info_add(info, &record, sizeof(record));
@@ -93,8 +93,8 @@ static void add_connection(struct rds_info *info, struct rds_path *path)
 
 	if (path != conn->paths || conn->key.mirror)
 		return;
-	strscpy(v6.transport, conn->trans->name);
-	strscpy(v4.transport, conn->trans->name);
+	strscpy(v6.transport, conn->trans->name, sizeof(v6.transport));
+	strscpy(v4.transport, conn->trans->name, sizeof(v4.transport));
 	rds_info_add(info, info->v6 ? (void *)&v6 : &v4, info->v6 ? sizeof(v6) : sizeof(v4));
 }
 

@@ -29,7 +29,7 @@ static struct rds_msg *alloc_with_vecs(u32 len, u32 nr_vecs, gfp_t gfp)
 	return msg;
 }
 
-/* A long payload gets its pages later, as it is filled. */
+/* A long payload gets its fragments later, as it is filled. */
 struct rds_msg *rds_msg_alloc(u32 len, gfp_t gfp)
 {
 	return alloc_with_vecs(len, len > RDS_INLINE_BYTES ? DIV_ROUND_UP(len, RDS_FRAG_BYTES) : 0,
@@ -57,14 +57,14 @@ EXPORT_SYMBOL_GPL(rds_msg_incoming);
  */
 void *rds_msg_room(struct rds_msg *msg, u32 offset, u32 *room, gfp_t gfp)
 {
-	struct page *page;
+	void *frag;
 
 	*room = min(msg->hdr.len - offset, RDS_FRAG_BYTES - offset % RDS_FRAG_BYTES);
 	if (msg->vecs && offset / RDS_FRAG_BYTES == msg->nr_vecs) {
-		page = msg->charged ? alloc_page(gfp | __GFP_ACCOUNT) : rds_page_get(gfp);
-		if (!page)
+		frag = msg->charged ? rds_frag_alloc(gfp | __GFP_ACCOUNT) : rds_frag_get(gfp);
+		if (!frag)
 			return NULL;
-		rds_msg_add_page(msg, page, *room);
+		rds_msg_add_frag(msg, frag, *room);
 	}
 	return rds_msg_at(msg, offset);
 }
@@ -89,13 +89,15 @@ void rds_msg_put(struct rds_msg *msg)
 	if (!refcount_dec_and_test(&msg->ref))
 		return;
 	for (u32 i = 0; i < msg->nr_vecs; i++) {
-		if (msg->borrowed || msg->charged)
+		if (msg->borrowed)
 			put_page(msg->vecs[i].bv_page);
+		else if (msg->charged)
+			rds_frag_free(bvec_virt(&msg->vecs[i]));
 		else
-			rds_page_put(msg->vecs[i].bv_page);
+			rds_frag_put(bvec_virt(&msg->vecs[i]));
 	}
 	if (msg->lent)
-		rds_pages_take_back(DIV_ROUND_UP(msg->hdr.len, RDS_FRAG_BYTES));
+		rds_frags_take_back(DIV_ROUND_UP(msg->hdr.len, RDS_FRAG_BYTES));
 	if (msg->zcopy)
 		end_zcopy(msg);
 	if (msg->sender)
@@ -121,7 +123,7 @@ struct rds_msg *rds_msg_from_user(struct iov_iter *from, u32 len)
 	if (!msg)
 		return ERR_PTR(-ENOMEM);
 	if (msg->vecs) {
-		msg->lent = rds_pages_lend(DIV_ROUND_UP(len, RDS_FRAG_BYTES));
+		msg->lent = rds_frags_lend(DIV_ROUND_UP(len, RDS_FRAG_BYTES));
 		msg->charged = !msg->lent;
 	}
 	for (u32 offset = 0; offset < len; offset += room) {

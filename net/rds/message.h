@@ -13,6 +13,8 @@
 /* A payload up to this size shares the message's own allocation. */
 #define RDS_INLINE_BYTES 1792
 
+#define RDS_FRAG_IS_PAGE (PAGE_SIZE == RDS_FRAG_BYTES)
+
 /* A link's use of a program's memory; in its socket's list, under rds_sock.loan_lock. */
 struct rds_loan {
 	struct list_head node;
@@ -39,7 +41,7 @@ struct rds_zcopy {
  * @silent: only @ops are sent
  * @borrowed: @vecs are the user's own pages
  * @charged: @vecs are charged to the sender's cgroup
- * @lent: @vecs are the module's spare pages, and count against what it may lend
+ * @lent: @vecs are the module's spare fragments, and count against what it may lend
  * @cancelled: it stays queued only because TCP may still read the user's pages
  * @zcopy: what a zero-copy send owes, until it has been paid
  * @from: where a received message came from
@@ -77,13 +79,15 @@ struct rds_msg {
 	u8 data[] __aligned(8);
 };
 
-/* pages.c */
-int rds_pages_init(void);
-void rds_pages_exit(void);
-struct page *rds_page_get(gfp_t gfp);
-void rds_page_put(struct page *page);
-bool rds_pages_lend(u32 nr);
-void rds_pages_take_back(u32 nr);
+/* frag.c */
+int rds_frags_init(void);
+void rds_frags_exit(void);
+void *rds_frag_alloc(gfp_t gfp);
+void rds_frag_free(void *frag);
+void *rds_frag_get(gfp_t gfp);
+void rds_frag_put(void *frag);
+bool rds_frags_lend(u32 nr);
+void rds_frags_take_back(u32 nr);
 
 /* message.c */
 struct rds_msg *rds_msg_alloc(u32 len, gfp_t gfp);
@@ -103,10 +107,10 @@ static inline struct rds_msg *rds_msg_get(struct rds_msg *msg)
 	return msg;
 }
 
-/* Appends the next fragment, and takes over the caller's hold on @page. */
-static inline void rds_msg_add_page(struct rds_msg *msg, struct page *page, u32 len)
+/* Appends the next fragment, and takes it over. */
+static inline void rds_msg_add_frag(struct rds_msg *msg, void *frag, u32 len)
 {
-	bvec_set_page(&msg->vecs[msg->nr_vecs++], page, len, 0);
+	bvec_set_page(&msg->vecs[msg->nr_vecs++], virt_to_page(frag), len, offset_in_page(frag));
 }
 
 /* The bytes at @offset, to the end of their fragment.  Not for zero copy. */
@@ -114,14 +118,14 @@ static inline void *rds_msg_at(struct rds_msg *msg, u32 offset)
 {
 	if (!msg->vecs)
 		return msg->data + offset;
-	return page_address(msg->vecs[offset / RDS_FRAG_BYTES].bv_page) + offset % RDS_FRAG_BYTES;
+	return bvec_virt(&msg->vecs[offset / RDS_FRAG_BYTES]) + offset % RDS_FRAG_BYTES;
 }
 
 /* Roughly the memory that a received message holds. */
 static inline size_t rds_msg_truesize(const struct rds_msg *msg)
 {
 	if (msg->vecs)
-		return sizeof(*msg) + msg->nr_vecs * PAGE_SIZE;
+		return sizeof(*msg) + msg->nr_vecs * RDS_FRAG_BYTES;
 	return roundup_pow_of_two(sizeof(*msg) + msg->hdr.len);
 }
 

@@ -75,19 +75,19 @@ static int __init rds_init(void)
 	rds_workqueue = alloc_workqueue("rds", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
 	if (!rds_workqueue)
 		return -ENOMEM;
-	err = rds_pages_init();
+	err = rds_frags_init();
 	if (err)
 		goto free_workqueue;
 	err = register_pernet_subsys(&rds_net_ops);
 	if (err)
-		goto free_pages;
+		goto free_frags;
 	err = rds_socket_register();
 	if (!err)
 		return 0;
 
 	unregister_pernet_subsys(&rds_net_ops);
-free_pages:
-	rds_pages_exit();
+free_frags:
+	rds_frags_exit();
 free_workqueue:
 	destroy_workqueue(rds_workqueue);
 	return err;
@@ -98,7 +98,7 @@ static void __exit rds_exit(void)
 	rds_socket_unregister();
 	unregister_pernet_subsys(&rds_net_ops);
 	destroy_workqueue(rds_workqueue);
-	rds_pages_exit();
+	rds_frags_exit();
 }
 
 module_init(rds_init);

@@ -28,7 +28,8 @@ static struct rds_link *hold_link(struct rds_sock *rs, struct rds_conn *conn)
 
 	guard(rcu)();
 	list_for_each_entry_rcu(conn, &rs->rn->conns, node) {
-		if (conn->trans != rs->trans || !ipv6_addr_equal(&conn->key.laddr, &rs->local.ip))
+		if (conn->trans != rs->trans || !ipv6_addr_equal(&conn->key.laddr, &rs->local.ip) ||
+		    (rs->local.scope && conn->key.scope != rs->local.scope))
 			continue;
 		scoped_guard(spinlock_bh, &conn->lock)
 			link = rds_path_hold(conn->paths);

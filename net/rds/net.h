@@ -52,6 +52,7 @@ struct rds_quota {
  * @net: the namespace
  * @counters: for RDS_INFO_COUNTERS
  * @settings: the sysctls
+ * @sysctl_table: what @sysctls shows
  * @sysctls: their registration
  * @mutex: guards changes to @conn_table, @conns, @quotas and @socks
  * @conn_table: connections by key; read under RCU
@@ -72,6 +73,7 @@ struct rds_net {
 	struct net *net;
 	struct rds_counters __percpu *counters;
 	struct rds_settings settings;
+	struct ctl_table *sysctl_table;
 	struct ctl_table_header *sysctls;
 
 	struct mutex mutex;	/* see above */

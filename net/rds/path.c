@@ -172,7 +172,7 @@ void rds_path_watch(struct rds_path *path)
 
 static void timer_expired(struct timer_list *timer)
 {
-	struct rds_path *path = from_timer(path, timer, timer);
+	struct rds_path *path = timer_container_of(path, timer, timer);
 
 	scoped_guard(spinlock_bh, &path->conn->lock) {
 		if (time_before(jiffies, path->expires))

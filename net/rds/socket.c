@@ -92,7 +92,7 @@ static int rds_release(struct socket *sock)
 	return 0;
 }
 
-static int rds_connect(struct socket *sock, struct sockaddr *name, int len, int flags)
+static int rds_connect(struct socket *sock, struct sockaddr_unsized *name, int len, int flags)
 {
 	struct rds_sock *rs = rds_sk(sock);
 	struct rds_addr addr;

@@ -145,7 +145,7 @@ void rds_sock_cancel(struct rds_sock *rs, const struct rds_addr *dest);
 
 /* bind.c */
 int rds_ports_init(struct rds_net *rn);
-int rds_bind(struct socket *sock, struct sockaddr *name, int len);
+int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len);
 void rds_unbind(struct rds_sock *rs);
 struct rds_sock *rds_port_lookup(struct rds_net *rn, const struct in6_addr *ip, u16 port,
 				 u32 scope);

@@ -2,6 +2,7 @@
 /* The sysctls in net/rds, one set for each namespace. */
 #include <linux/mm.h>
 #include <linux/sizes.h>
+#include <compat/sysctl.h>
 
 #include "net.h"
 
@@ -60,6 +61,7 @@ int rds_sysctl_register(struct rds_net *rn)
 			table[i].mode = 0444;
 	}
 
+	rn->sysctl_table = table;
 	rn->sysctls = register_net_sysctl_sz(rn->net, "net/rds", table, size);
 	if (!rn->sysctls) {
 		kfree(table);
@@ -70,8 +72,6 @@ int rds_sysctl_register(struct rds_net *rn)
 
 void rds_sysctl_unregister(struct rds_net *rn)
 {
-	const struct ctl_table *table = rn->sysctls->ctl_table_arg;
-
 	unregister_net_sysctl_table(rn->sysctls);
-	kfree(table);
+	kfree(rn->sysctl_table);
 }

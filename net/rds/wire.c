@@ -21,18 +21,26 @@ enum {
 	EXT_VERSION	= 1,
 	EXT_USED_KEY	= 2,
 	EXT_COOKIE	= 3,
+	EXT_RDMA_BYTES	= 4,
 	EXT_NPATHS	= 5,
 	EXT_GENERATION	= 6,
+	EXT_PORT_IS_PATH = 8,
 	NR_EXTS
 };
 
-/* An extension carries no length, so an unknown type ends the list. */
+/*
+ * An extension carries no length, so an unknown type ends the list.  Two are only
+ * stepped over: no receiver uses the count of RDMA bytes, and we tell a duplicate
+ * without knowing which path a stream is for.  Older peers would misread either.
+ */
 static const u8 ext_bytes[NR_EXTS] = {
 	[EXT_VERSION] = 4,
 	[EXT_USED_KEY] = 4,
 	[EXT_COOKIE] = 8,
+	[EXT_RDMA_BYTES] = 8,
 	[EXT_NPATHS] = 2,
 	[EXT_GENERATION] = 4,
+	[EXT_PORT_IS_PATH] = 1,
 };
 
 static u16 ones_complement_sum(const u8 *wire)

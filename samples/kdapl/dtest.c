@@ -4,6 +4,7 @@
  * module makes the run, and fails if the run does.  Documentation/kdapl.rst
  * walks through this file.
  */
+#undef pr_fmt
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/delay.h>

@@ -34,9 +34,9 @@ static int dtest_answer(struct socket *sock, const char *provider)
 	err = kernel_getsockname(sock, (struct sockaddr *)&local);
 	if (err < 0)
 		return err;
-	/* dtest prints the address as it lies in memory. */
+	/* dtest prints the address as it lies in the memory of a PC. */
 	snprintf(answer, sizeof(answer), "0000:00000000:00000000:%08x:%s",
-		 (__force u32)local.sin_addr.s_addr, provider);
+		 swab32(ntohl(local.sin_addr.s_addr)), provider);
 	err = kernel_sendmsg(sock, &msg, &vec, 1, sizeof(answer));
 	return err == sizeof(answer) ? 0 : -EIO;
 }
@@ -51,7 +51,7 @@ int dtest_rendezvous_serve(const char *provider, long timeout)
 	err = dtest_socket(&listener, timeout);
 	if (err)
 		return err;
-	err = kernel_bind(listener, (struct sockaddr *)&any, sizeof(any)) ?:
+	err = kernel_bind(listener, (void *)&any, sizeof(any)) ?:
 	      kernel_listen(listener, 1) ?: kernel_accept(listener, &sock, 0);
 	if (!err) {
 		err = dtest_answer(sock, provider);
@@ -79,13 +79,13 @@ int dtest_rendezvous_ask(__be32 *server, long timeout)
 	err = dtest_socket(&sock, timeout);
 	if (err)
 		return err;
-	err = kernel_connect(sock, (struct sockaddr *)&to, sizeof(to), 0) ?:
+	err = kernel_connect(sock, (void *)&to, sizeof(to), 0) ?:
 	      kernel_recvmsg(sock, &msg, &vec, 1, vec.iov_len, MSG_WAITALL);
 	sock_release(sock);
 	if (err < 0)
 		return err;
 	if (sscanf(answer, "0000:00000000:00000000:%x:", &address) != 1 || !address)
 		return -EPROTO;
-	*server = (__force __be32)address;
+	*server = htonl(swab32(address));
 	return 0;
 }

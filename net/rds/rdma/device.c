@@ -26,7 +26,7 @@ bool rds_rdma_attach(struct rds_rdma_link *rl, struct ib_device *ib)
 	if (!rl->dev)
 		return false;
 	list_add(&rl->dev_node, &rl->dev->links);
-	strscpy(rl->dev_name, dev_name(&ib->dev));
+	strscpy(rl->dev_name, ib->name, sizeof(rl->dev_name));
 	WRITE_ONCE(rl->link.device, rl->dev_name);
 	rl->link.port = rds_rdma_port(&rl->link.key->laddr, rl->dev->iwarp);
 	return true;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Loads and unloads the RDMA transport, and holds its settings. */
 #include <linux/module.h>
+#include <compat/sysctl.h>
 
 #include "rdma.h"
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Receiving.  A buffer is a header and a page.  A short message is copied out and
- * the page is posted again; a long one keeps its pages.  A link starts with few
- * buffers and gets more only under load, so an idle one is cheap.
+ * Receiving.  A buffer is a header and a fragment.  A short message is copied out
+ * and the fragment is posted again; a long one keeps its fragments.  A link starts
+ * with few buffers and gets more only under load, so an idle one is cheap.
  *
  * A device that takes one SGE gets a flat buffer, from which all is copied.
  */
@@ -19,7 +19,7 @@ struct buffer {
 	struct ib_sge sge[2];
 	const u8 *header;
 	const u8 *payload;
-	struct page *page;	/* NULL if it is flat */
+	void *frag;		/* NULL if it is flat */
 };
 
 struct chunk {
@@ -38,20 +38,20 @@ static size_t header_stride(void)
 }
 
 /* Leaves @buf as it was on failure. */
-static bool give_page(struct ib_device *ib, struct buffer *buf, gfp_t gfp)
+static bool give_frag(struct ib_device *ib, struct buffer *buf, gfp_t gfp)
 {
-	struct page *page = rds_page_get(gfp);
+	void *frag = rds_frag_get(gfp);
 	u64 dma;
 
-	if (!page)
+	if (!frag)
 		return false;
-	dma = ib_dma_map_page(ib, page, 0, RDS_FRAG_BYTES, DMA_FROM_DEVICE);
+	dma = ib_dma_map_single(ib, frag, RDS_FRAG_BYTES, DMA_FROM_DEVICE);
 	if (ib_dma_mapping_error(ib, dma)) {
-		put_page(page);
+		rds_frag_put(frag);
 		return false;
 	}
-	buf->page = page;
-	buf->payload = page_address(page);
+	buf->frag = frag;
+	buf->payload = frag;
 	buf->sge[1].addr = dma;
 	return true;
 }
@@ -108,25 +108,25 @@ static bool take_payload(struct rds_rdma_link *rl, struct buffer *buf, u32 len)
 {
 	struct ib_device *ib = rl->dev->ib;
 	struct rds_msg *msg = rl->rx.msg;
-	struct page *page = buf->page;
+	void *frag = buf->frag;
 	u64 dma = buf->sge[1].addr;
 
 	if (!msg->vecs) {
 		copy_payload(ib, msg->data, buf, len);
 		return true;
 	}
-	if (!page) {
-		page = rds_page_get(GFP_POLL);
-		if (!page)
+	if (!frag) {
+		frag = rds_frag_get(GFP_POLL);
+		if (!frag)
 			return out_of_memory(rl);
-		copy_payload(ib, page_address(page), buf, len);
-		rds_msg_add_page(msg, page, len);
+		copy_payload(ib, frag, buf, len);
+		rds_msg_add_frag(msg, frag, len);
 		return true;
 	}
-	if (!give_page(ib, buf, GFP_POLL))
+	if (!give_frag(ib, buf, GFP_POLL))
 		return out_of_memory(rl);
-	ib_dma_unmap_page(ib, dma, RDS_FRAG_BYTES, DMA_FROM_DEVICE);
-	rds_msg_add_page(msg, page, len);
+	ib_dma_unmap_single(ib, dma, RDS_FRAG_BYTES, DMA_FROM_DEVICE);
+	rds_msg_add_frag(msg, frag, len);
 	return true;
 }
 
@@ -260,9 +260,9 @@ static void free_chunk(struct ib_device *ib, struct chunk *chunk)
 	for (unsigned int i = 0; i < RDS_RDMA_RX_CHUNK && chunk->buffers[i].payload; i++) {
 		struct buffer *buf = &chunk->buffers[i];
 
-		if (buf->page) {
-			ib_dma_unmap_page(ib, buf->sge[1].addr, RDS_FRAG_BYTES, DMA_FROM_DEVICE);
-			put_page(buf->page);
+		if (buf->frag) {
+			ib_dma_unmap_single(ib, buf->sge[1].addr, RDS_FRAG_BYTES, DMA_FROM_DEVICE);
+			rds_frag_put(buf->frag);
 		} else {
 			ib_dma_unmap_single(ib, buf->sge[0].addr, FLAT_BYTES, DMA_FROM_DEVICE);
 			kfree(buf->header);
@@ -311,7 +311,7 @@ static bool grow(struct rds_rdma_link *rl, gfp_t gfp)
 		buf->wr.wr_cqe = &buf->cqe;
 		buf->wr.sg_list = buf->sge;
 		buf->wr.num_sge = ARRAY_SIZE(buf->sge);
-		if (!(ib->attrs.max_recv_sge > 1 ? give_page : make_flat)(ib, buf, gfp)) {
+		if (!(ib->attrs.max_recv_sge > 1 ? give_frag : make_flat)(ib, buf, gfp)) {
 			free_chunk(ib, chunk);
 			return false;
 		}

@@ -10,7 +10,8 @@
 #include "rdma.h"
 
 #define SLOT_BYTES	RDS_RDMA_SLOT_BYTES
-#define SLOTS_PER_PAGE	(PAGE_SIZE / SLOT_BYTES)
+#define BLOCK_BYTES	SZ_4K
+#define SLOTS_PER_BLOCK	(BLOCK_BYTES / SLOT_BYTES)
 /* How long an acknowledgment that nobody asked for waits for a message to ride on. */
 #define ACK_DELAY	(HZ / 10)
 
@@ -337,7 +338,7 @@ void rds_rdma_tx_update(struct rds_rdma_link *rl, const struct rds_rdma_news *ne
 /* So that the peer does not keep, and after a restart of ours resend, what has arrived. */
 static void ack_timer_expired(struct timer_list *timer)
 {
-	struct rds_rdma_link *rl = from_timer(rl, timer, tx.ack_timer);
+	struct rds_rdma_link *rl = timer_container_of(rl, timer, tx.ack_timer);
 
 	guard(spinlock_bh)(&rl->tx.lock);
 	if (rl->tx.acked == rl->tx.received)
@@ -369,7 +370,7 @@ int rds_rdma_tx_start(struct rds_rdma_link *rl)
 {
 	struct ib_device *ib = rl->dev->ib;
 	struct rds_rdma_tx *tx = &rl->tx;
-	u8 *page = NULL;
+	u8 *block = NULL;
 	u64 dma = 0;
 
 	tx->slots = kvcalloc(tx->depth, sizeof(*tx->slots), GFP_KERNEL);
@@ -381,20 +382,20 @@ int rds_rdma_tx_start(struct rds_rdma_link *rl)
 				    tx->depth / 4);
 
 	for (u32 i = 0; i < tx->depth; i++) {
-		u32 offset = i % SLOTS_PER_PAGE * SLOT_BYTES;
+		u32 offset = i % SLOTS_PER_BLOCK * SLOT_BYTES;
 
 		if (!offset) {
-			page = kmalloc(PAGE_SIZE, GFP_KERNEL);
-			if (!page)
+			block = kmalloc(BLOCK_BYTES, GFP_KERNEL);
+			if (!block)
 				return -ENOMEM;
-			dma = ib_dma_map_single(ib, page, PAGE_SIZE, DMA_TO_DEVICE);
+			dma = ib_dma_map_single(ib, block, BLOCK_BYTES, DMA_TO_DEVICE);
 			if (ib_dma_mapping_error(ib, dma)) {
-				kfree(page);
+				kfree(block);
 				return -ENOMEM;
 			}
 		}
 		tx->slots[i].cqe.done = sent;
-		tx->slots[i].buf = page + offset;
+		tx->slots[i].buf = block + offset;
 		tx->slots[i].buf_dma = dma + offset;
 	}
 	return 0;
@@ -408,8 +409,8 @@ void rds_rdma_tx_free(struct rds_rdma_link *rl)
 		struct rds_rdma_slot *slot = &tx->slots[i];
 
 		empty_slot(rl, slot);
-		if (i % SLOTS_PER_PAGE == 0) {
-			ib_dma_unmap_single(rl->dev->ib, slot->buf_dma, PAGE_SIZE, DMA_TO_DEVICE);
+		if (i % SLOTS_PER_BLOCK == 0) {
+			ib_dma_unmap_single(rl->dev->ib, slot->buf_dma, BLOCK_BYTES, DMA_TO_DEVICE);
 			kfree(slot->buf);
 		}
 	}

@@ -128,13 +128,13 @@ void rds_tcp_connect(struct rds_link *link)
 	err = sock_create_kern(link->net, local.sa.sa_family, SOCK_STREAM, IPPROTO_TCP, &sock);
 	if (!err) {
 		adopt(tl, sock);
-		err = kernel_bind(sock, &local.sa, len);
+		err = kernel_bind(sock, (struct sockaddr_unsized *)&local, len);
 	}
 	if (err) {
 		rds_link_fail(link, RDMA_REASON_RDS_SETUP_FAILED, err, "making the TCP socket");
 		return;
 	}
-	err = kernel_connect(sock, &peer.sa, len, O_NONBLOCK);
+	err = kernel_connect(sock, (struct sockaddr_unsized *)&peer, len, O_NONBLOCK);
 	if (err && err != -EINPROGRESS)
 		rds_tcp_fail(tl, err);
 }

@@ -128,7 +128,7 @@ int rds_tcp_listen(struct rds_tcp_net *tn)
 	sk->sk_data_ready = listener_ready;
 	__rcu_assign_sk_user_data_with_flags(sk, tn, SK_USER_DATA_NOCOPY);
 
-	err = kernel_bind(tn->listener, &any.sa, sizeof(any)) ?:
+	err = kernel_bind(tn->listener, (struct sockaddr_unsized *)&any, sizeof(any)) ?:
 	      kernel_listen(tn->listener, RDS_TCP_BACKLOG);
 	if (err) {
 		pr_err("rds_tcp: cannot listen on TCP port %u: %pe\n", RDS_TCP_PORT, ERR_PTR(err));

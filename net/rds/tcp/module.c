@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Loads and unloads the TCP transport, and sets up each namespace. */
 #include <linux/module.h>
+#include <compat/sysctl.h>
 
 #include "tcp.h"
 
@@ -40,8 +41,8 @@ const struct rds_transport rds_tcp_transport = {
 };
 
 /* A new size applies to new sockets, so the links are replaced. */
-static int buffer_sysctl(const struct ctl_table *table, int write, void *buf, size_t *len,
-			 loff_t *pos)
+static int buffer_sysctl(sysctl_const struct ctl_table *table, int write, void *buf,
+			 size_t *len, loff_t *pos)
 {
 	struct rds_tcp_net *tn = table->extra2;
 	struct ctl_table plain = *table;
@@ -57,10 +58,8 @@ static int buffer_sysctl(const struct ctl_table *table, int write, void *buf, si
 static int register_sysctls(struct rds_tcp_net *tn)
 {
 	static int min_sndbuf = SOCK_MIN_SNDBUF, min_rcvbuf = SOCK_MIN_RCVBUF;
-	struct ctl_table *table = kcalloc(2, sizeof(*table), GFP_KERNEL);
+	struct ctl_table *table = tn->sysctl_table;
 
-	if (!table)
-		return -ENOMEM;
 	table[0] = (struct ctl_table){
 		.procname = "rds_tcp_sndbuf",
 		.data = &tn->sndbuf,
@@ -75,20 +74,8 @@ static int register_sysctls(struct rds_tcp_net *tn)
 	table[1].data = &tn->rcvbuf;
 	table[1].extra1 = &min_rcvbuf;
 
-	tn->sysctls = register_net_sysctl_sz(tn->net, "net/rds/tcp", table, 2);
-	if (!tn->sysctls) {
-		kfree(table);
-		return -ENOMEM;
-	}
-	return 0;
-}
-
-static void unregister_sysctls(struct rds_tcp_net *tn)
-{
-	const struct ctl_table *table = tn->sysctls->ctl_table_arg;
-
-	unregister_net_sysctl_table(tn->sysctls);
-	kfree(table);
+	tn->sysctls = register_net_sysctl(tn->net, "net/rds/tcp", tn->sysctl_table);
+	return tn->sysctls ? 0 : -ENOMEM;
 }
 
 static int __net_init tcp_net_init(struct net *net)
@@ -107,7 +94,7 @@ static int __net_init tcp_net_init(struct net *net)
 	if (!err)
 		return 0;
 
-	unregister_sysctls(tn);
+	unregister_net_sysctl_table(tn->sysctls);
 free_counters:
 	free_percpu(tn->counters);
 	return err;
@@ -118,7 +105,7 @@ static void __net_exit tcp_net_exit(struct net *net)
 	struct rds_tcp_net *tn = net_generic(net, rds_tcp_net_id);
 
 	rds_tcp_unlisten(tn);
-	unregister_sysctls(tn);
+	unregister_net_sysctl_table(tn->sysctls);
 	rds_conns_destroy(net, &rds_tcp_transport);
 	free_percpu(tn->counters);
 	/* A listener's callback may still be looking at @tn. */

@@ -32,6 +32,7 @@ struct rds_tcp_net {
 	struct socket *waiting[RDS_TCP_BACKLOG];	/* accepted, but left unread */
 	unsigned int nr_waiting;
 	struct rds_tcp_counters __percpu *counters;
+	struct ctl_table sysctl_table[2];
 	struct ctl_table_header *sysctls;
 	int sndbuf;
 	int rcvbuf;

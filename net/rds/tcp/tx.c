@@ -21,9 +21,12 @@ static int send_copied(struct rds_tcp_link *tl)
 
 static int send_pages(struct rds_tcp_link *tl)
 {
-	struct msghdr mh = { .msg_flags = SEND_FLAGS | MSG_SPLICE_PAGES };
+	struct msghdr mh = { .msg_flags = SEND_FLAGS };
 	struct rds_msg *msg = tl->tx.frame.msg;
 
+	/* TCP cannot borrow slab memory. */
+	if (RDS_FRAG_IS_PAGE || msg->borrowed)
+		mh.msg_flags |= MSG_SPLICE_PAGES;
 	iov_iter_bvec(&mh.msg_iter, ITER_SOURCE, msg->vecs, msg->nr_vecs, msg->hdr.len);
 	iov_iter_advance(&mh.msg_iter, tl->tx.sent - RDS_HDR_BYTES);
 	return sock_sendmsg(tl->sock, &mh);

@@ -100,8 +100,12 @@ static void extensions(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, hdr.npaths, 8);
 	KUNIT_EXPECT_EQ(test, hdr.generation, 0x102);
 
+	/* Linux 7.3's count of RDMA bytes, and its word that a port names a path. */
+	hdr = WITH_EXTENSIONS(test, 4, 3, 3, 3, 3, 1, 0, 0, 0,  8, 0,  5, 0, 8);
+	KUNIT_EXPECT_TRUE(test, hdr.npaths == 8 && !hdr.has_cookie);
+
 	/* Nothing after an unknown type can be trusted. */
-	hdr = WITH_EXTENSIONS(test, 4,  5, 0, 8);
+	hdr = WITH_EXTENSIONS(test, 7,  5, 0, 8);
 	KUNIT_EXPECT_EQ(test, hdr.npaths, 0);
 
 	/* The last one would run off the end. */

@@ -3,15 +3,19 @@
 #include <linux/module.h>
 
 #include "common/link.h"
+#include "common/rpc_buffer.h"
 #include "module.h"
 
 static int __init rpcrdma_init(void)
 {
 	int err;
 
-	err = rpcrdma_links_init();
+	err = rpcrdma_rpc_buffers_init();
 	if (err)
 		return err;
+	err = rpcrdma_links_init();
+	if (err)
+		goto out_buffers;
 	err = rpcrdma_server_init();
 	if (err)
 		goto out_links;
@@ -24,6 +28,8 @@ out_server:
 	rpcrdma_server_exit();
 out_links:
 	rpcrdma_links_exit();
+out_buffers:
+	rpcrdma_rpc_buffers_exit();
 	return err;
 }
 
@@ -32,6 +38,7 @@ static void __exit rpcrdma_exit(void)
 	rpcrdma_client_exit();
 	rpcrdma_server_exit();
 	rpcrdma_links_exit();
+	rpcrdma_rpc_buffers_exit();
 }
 
 module_init(rpcrdma_init);

@@ -27,6 +27,11 @@ MODULE_PARM_DESC(fail_accepts, "As qedr when MPA fails: ESTABLISHED comes with a
 module_param_named(check_empty_writes, adapter_panel.check_empty_writes, bool, 0644);
 MODULE_PARM_DESC(check_empty_writes, "rxe checks the key of an RDMA Write of no bytes");
 
+static u32 at_most(u32 value, u32 limit)
+{
+	return min_not_zero(value, limit);
+}
+
 static int query_device(struct ib_device *ib, struct ib_device_attr *attr, struct ib_udata *udata)
 {
 	int err = adapter_base.query_device(ib, attr, udata);
@@ -35,14 +40,14 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr, struc
 		return err;
 	attr->vendor_id = adapter->vendor_id;
 	attr->vendor_part_id = adapter->part_id;
-	attr->max_qp_wr = min_not_zero(attr->max_qp_wr, adapter->max_qp_wr);
-	attr->max_send_sge = min_not_zero(attr->max_send_sge, adapter->max_send_sge);
-	attr->max_recv_sge = min_not_zero(attr->max_recv_sge, adapter->max_recv_sge);
-	attr->max_sge_rd = min_not_zero(attr->max_sge_rd, adapter->max_sge_rd);
-	attr->max_qp_rd_atom = min_not_zero(attr->max_qp_rd_atom, adapter->max_reads_in);
-	attr->max_qp_init_rd_atom = min_not_zero(attr->max_qp_init_rd_atom, adapter->max_reads_out);
-	attr->max_fast_reg_page_list_len = min_not_zero(attr->max_fast_reg_page_list_len,
-							adapter->max_page_list);
+	attr->max_qp_wr = at_most(attr->max_qp_wr, adapter->max_qp_wr);
+	attr->max_send_sge = at_most(attr->max_send_sge, adapter->max_send_sge);
+	attr->max_recv_sge = at_most(attr->max_recv_sge, adapter->max_recv_sge);
+	attr->max_sge_rd = at_most(attr->max_sge_rd, adapter->max_sge_rd);
+	attr->max_qp_rd_atom = at_most(attr->max_qp_rd_atom, adapter->max_reads_in);
+	attr->max_qp_init_rd_atom = at_most(attr->max_qp_init_rd_atom, adapter->max_reads_out);
+	attr->max_fast_reg_page_list_len = at_most(attr->max_fast_reg_page_list_len,
+						   adapter->max_page_list);
 	attr->max_sgl_rd = adapter->max_sgl_rd;
 	if (attr->atomic_cap != IB_ATOMIC_NONE) {
 		attr->atomic_cap = adapter->atomics;

@@ -10,6 +10,8 @@
 #include <linux/netdevice.h>
 #include <rdma/ib_smi.h>
 
+#define SOFT_IB_PORT 1
+
 #define SOFT_IB_PKEYS	32
 
 struct rxe_av;

@@ -23,7 +23,7 @@ static void get_node_info(struct rxe_dev *rxe, struct ib_node_info *info)
 		.node_guid = rxe->ib_dev.node_guid,
 		.port_guid = rxe->port.port_guid,
 		.partition_cap = cpu_to_be16(SOFT_IB_PKEYS),
-		.local_port_num = RXE_PORT,
+		.local_port_num = SOFT_IB_PORT,
 	};
 	put_unaligned_be24(rxe->ib_dev.attrs.vendor_id, info->vendor_id);
 }
@@ -35,7 +35,7 @@ static void get_port_info(struct soft_ib_port *port, struct ib_port_info *info)
 	*info = port->info;
 	info->gid_prefix = port->rxe->port.subnet_prefix;
 	info->cap_mask = cpu_to_be32(attr->port_cap_flags);
-	info->local_port_num = RXE_PORT;
+	info->local_port_num = SOFT_IB_PORT;
 	info->link_width_enabled = WIDTHS_1X_4X;
 	info->link_width_supported = WIDTHS_1X_4X;
 	info->link_width_active = attr->active_width;

@@ -12,7 +12,7 @@ static int (*rxe_create_any_qp)(struct ib_qp *qp, struct ib_qp_init_attr *init,
 void soft_ib_event(struct soft_ib_port *port, enum ib_event_type type)
 {
 	ib_dispatch_event(&(struct ib_event){
-		.device = &port->rxe->ib_dev, .element.port_num = RXE_PORT, .event = type });
+		.device = &port->rxe->ib_dev, .element.port_num = SOFT_IB_PORT, .event = type });
 }
 
 /* Returns whether the port has stopped being active. */
@@ -89,7 +89,7 @@ static int create_qp(struct ib_qp *qp, struct ib_qp_init_attr *init, struct ib_u
 	if (err)
 		return err;
 	to_rdev(qp->device)->ib->qp0_index = qp->qp_num;
-	to_rqp(qp)->attr.port_num = RXE_PORT;
+	to_rqp(qp)->attr.port_num = SOFT_IB_PORT;
 	qp->qp_num = 0;
 	return 0;
 }

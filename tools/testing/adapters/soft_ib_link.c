@@ -90,7 +90,7 @@ struct sk_buff *soft_ib_alloc(struct rxe_dev *rxe, u32 paylen, struct rxe_pkt_in
 		return NULL;
 	skb_reserve(skb, room);
 	pkt->rxe = rxe;
-	pkt->port_num = RXE_PORT;
+	pkt->port_num = SOFT_IB_PORT;
 	pkt->hdr = skb_put(skb, paylen);
 	memset(pkt->hdr + paylen - RXE_ICRC_SIZE, 0, RXE_ICRC_SIZE);
 	return skb;
@@ -186,7 +186,7 @@ static void deliver(struct soft_ib_port *port, const struct sk_buff *frame)
 		.hdr = skb->data,
 		.mask = RXE_LOOPBACK_MASK | (has_grh(&routing.lrh) ? RXE_GRH_MASK : 0),
 		.paylen = paylen,
-		.port_num = RXE_PORT,
+		.port_num = SOFT_IB_PORT,
 	};
 	if (!bth_qpn(pkt))
 		bth_set_qpn(pkt, port->qp0_index);

@@ -308,26 +308,13 @@ int ib_send_cm_rej(struct ib_cm_id *cm_id, enum ib_cm_rej_reason reason, void *a
 }
 EXPORT_SYMBOL(ib_send_cm_rej);
 
-/**
- * ib_send_cm_mra - ask the peer to wait for our answer
- * @cm_id: an id that has received a REQ, a REP or a LAP
- * @service_timeout: how long, as an IBA time; with IB_CM_MRA_FLAG_DELAY the MRA
- *	is sent only if the peer repeats itself
- * @private_data: for the peer, or NULL
- * @private_data_len: its length
- *
- * Context: Any.
- * Return: 0, -EINVAL, or the send's error, with nothing changed.
- */
-int ib_send_cm_mra(struct ib_cm_id *cm_id, u8 service_timeout, const void *private_data,
-		   u8 private_data_len)
+/* Ask the peer to wait for @timeout, an IBA time: now, or @later if it repeats itself. */
+int cm_send_mra(struct cm_id *id, u8 timeout, bool later, const void *data, u8 len)
 {
-	struct cm_msg mra = { .kind = CM_MRA, .service_timeout = service_timeout };
-	bool later = service_timeout & IB_CM_MRA_FLAG_DELAY;
+	struct cm_msg mra = { .kind = CM_MRA, .service_timeout = timeout };
 	struct cm_step step = { later ? CM_IN_ARM_MRA : CM_IN_SEND_MRA, &mra };
-	struct cm_id *id = to_cm_id(cm_id);
 
-	if (!cm_set_data(&mra, private_data, private_data_len))
+	if (!cm_set_data(&mra, data, len))
 		return -EINVAL;
 
 	guard(spinlock_irqsave)(&id->lock);
@@ -335,7 +322,6 @@ int ib_send_cm_mra(struct ib_cm_id *cm_id, u8 service_timeout, const void *priva
 		return cm_step_lap(id, later ? CM_LAP_IN_ARM_MRA : CM_LAP_IN_SEND_MRA, &step);
 	return cm_step(id, &step);
 }
-EXPORT_SYMBOL(ib_send_cm_mra);
 
 /**
  * ib_send_cm_sidr_req - ask which UD QP offers a service

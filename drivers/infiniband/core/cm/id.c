@@ -15,7 +15,14 @@ int cm_id_cache_init(void)
 
 void cm_id_cache_exit(void)
 {
+	rcu_barrier();
 	kmem_cache_destroy(cm_id_cache);
+}
+
+/* Not kfree_rcu(), for which an older kernel cannot wait. */
+static void cm_id_free_rcu(struct rcu_head *rcu)
+{
+	kmem_cache_free(cm_id_cache, container_of(rcu, struct cm_id, rcu));
 }
 
 static void cm_id_free(struct kref *ref)
@@ -26,7 +33,7 @@ static void cm_id_free(struct kref *ref)
 		cm_peer_put(id->peer);
 	if (id->dev)
 		cm_device_put(id->dev);
-	kfree_rcu(id, rcu);
+	call_rcu(&id->rcu, cm_id_free_rcu);
 }
 
 void cm_id_put(struct cm_id *id)

@@ -224,6 +224,9 @@ int cm_step(struct cm_id *id, struct cm_step *step);
 int cm_step_unlocked(struct cm_id *id, struct cm_step *step);
 int cm_step_lap(struct cm_id *id, enum cm_lap_input input, struct cm_step *step);
 
+/* api.c */
+int cm_send_mra(struct cm_id *id, u8 timeout, bool later, const void *data, u8 len);
+
 /* send.c */
 int cm_act(struct cm_id *id, const struct cm_cell *cell, struct cm_step *step);
 void cm_send_probe(struct cm_id *id);

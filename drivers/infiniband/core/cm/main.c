@@ -3,6 +3,7 @@
 #include "id.h"
 
 #include <linux/sysctl.h>
+#include <compat/sysctl.h>
 
 struct workqueue_struct *cm_wq;
 struct workqueue_struct *cm_timer_wq;
@@ -38,7 +39,7 @@ static int __init cm_init(void)
 	if (!cm_wq)
 		goto no_queue;
 	/* Per CPU: its work never sleeps, so one worker takes a whole batch. */
-	cm_timer_wq = alloc_workqueue("ib_cm_timer", WQ_MEM_RECLAIM, 0);
+	cm_timer_wq = alloc_workqueue("ib_cm_timer", WQ_PERCPU | WQ_MEM_RECLAIM, 0);
 	if (!cm_timer_wq)
 		goto no_timer_queue;
 	/* Its own, so that waits for ARP cannot take the callbacks' workers. */
@@ -46,7 +47,7 @@ static int __init cm_init(void)
 	if (!cm_resolve_wq)
 		goto no_resolve_queue;
 	cm_sysctl_header = register_net_sysctl(&init_net, "net/rdma_cm", cm_sysctls);
-	if (IS_ENABLED(CONFIG_SYSCTL) && !cm_sysctl_header)
+	if (!cm_sysctl_header)
 		goto no_sysctl;
 	err = ib_register_client(&cm_client);
 	if (!err)

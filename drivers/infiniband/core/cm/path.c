@@ -22,6 +22,17 @@ void cm_av_loosen(struct cm_av *av)
 		cm_av_release(av);
 }
 
+/* Under RCU.  The initial namespace comes first, and also stands for an interface that has gone. */
+static struct net *cm_source_net(const struct cm_source *source)
+{
+	struct net *net;
+
+	for_each_net_rcu(net)
+		if (dev_get_by_index_rcu(net, source->ifindex) == source->ndev)
+			return net;
+	return &init_net;
+}
+
 /*
  * rxe stops QP1, for all peers, while 64 of its packets wait for ARP, and ARP takes
  * 3 s to fail.  So of the repeats that stock would not send, only enough leave for a
@@ -36,8 +47,9 @@ bool cm_av_would_clog(const struct cm_av *av)
 
 	rdma_gid2ip((struct sockaddr *)&from, &av->source.gid);
 	rdma_gid2ip((struct sockaddr *)&to, &av->ah.grh.dgid);
-	if (rdma_neigh_peek(&init_net, av->source.ifindex, (struct sockaddr *)&from,
-			    (struct sockaddr *)&to, &hop))
+	guard(rcu)();
+	if (rdma_neigh_peek(cm_source_net(&av->source), av->source.ifindex,
+			    (struct sockaddr *)&from, (struct sockaddr *)&to, &hop))
 		return false;
 	return time_in_range_open(jiffies, next - CM_ARP_SPACING, next) ||
 	       !try_cmpxchg(&dev->next_arp, &next, jiffies + CM_ARP_SPACING);

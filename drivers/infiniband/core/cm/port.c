@@ -65,6 +65,7 @@ static bool cm_has_address(struct net_device *ndev, const union ib_gid *gid)
 static bool cm_av_has_link(const struct cm_av *av)
 {
 	const struct ib_gid_attr *source = av->ah.grh.sgid_attr;
+	u32 quirks = av->port->dev->quirks;
 	struct net_device *ndev;
 
 	if (av->ah.type != RDMA_AH_ATTR_TYPE_ROCE)
@@ -76,8 +77,9 @@ static bool cm_av_has_link(const struct cm_av *av)
 	ndev = rdma_read_gid_attr_ndev_rcu(source);
 	if (IS_ERR(ndev) || !netif_running(ndev))
 		return false;
-	return !(av->port->dev->quirks & RDMA_QUIRK_FRAGILE_QP1) ||
-	       (net_eq(dev_net(ndev), &init_net) && cm_has_address(ndev, &source->gid));
+	if (quirks & RDMA_QUIRK_INIT_NET_ONLY && !net_eq(dev_net(ndev), &init_net))
+		return false;
+	return !(quirks & RDMA_QUIRK_FRAGILE_QP1) || cm_has_address(ndev, &source->gid);
 }
 
 static int cm_agent_post(struct ib_mad_agent *agent, struct cm_av *av, u32 qpn,

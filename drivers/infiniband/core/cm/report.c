@@ -44,7 +44,7 @@ static void cm_flight_init(struct cm_flight *out, struct cm_port *port, const st
 	*out = (struct cm_flight){ .flight = { .layer = &cm_layer, .passive = passive } };
 	if (!port || READ_ONCE(port->dev->dead))
 		return;
-	flight->device = dev_name(&port->dev->ib->dev);
+	flight->device = port->dev->ib->name;
 	flight->port = port->num;
 	flight->local = cm_flight_address(&out->local, &av->source.gid, passive ? service_id : 0);
 	if (!flight->local)

@@ -29,7 +29,7 @@ static struct cma_device *cma_device_named(const char *name)
 	lockdep_assert_held(&cma_devices_mutex);
 
 	cma_for_each_device(device)
-		if (!strcmp(dev_name(&device->ib->dev), name))
+		if (!strcmp(device->ib->name, name))
 			return device;
 	return NULL;
 }

@@ -34,6 +34,7 @@ static const u8 cma_fsm[CMA_NR_STATES][CMA_NR_INPUTS] = {
 		[CMA_FALL_BACK]		= CMA_IDLE,
 		[CMA_LISTEN]		= CMA_LISTENING,
 		[CMA_RESOLVE_ADDR]	= CMA_ADDR_QUERY,
+		[CMA_RESOLVE_SERVICE]	= CMA_SERVICE_QUERY,
 		[CMA_JOIN]		= CMA_BOUND,
 	},
 	[CMA_LISTENING] = {
@@ -49,6 +50,11 @@ static const u8 cma_fsm[CMA_NR_STATES][CMA_NR_INPUTS] = {
 		USES_LINK(CMA_ADDR_RESOLVED),
 		[CMA_RESOLVE_ROUTE]	= CMA_ROUTE_QUERY,
 		[CMA_JOIN]		= CMA_ADDR_RESOLVED,
+	},
+	[CMA_SERVICE_QUERY] = {
+		USES_LINK(CMA_SERVICE_QUERY),
+		[CMA_FALL_BACK]		= CMA_BOUND,
+		[CMA_FOUND]		= CMA_ADDR_RESOLVED,
 	},
 	[CMA_ROUTE_QUERY] = {
 		USES_LINK(CMA_ROUTE_QUERY),
@@ -118,6 +124,7 @@ const char *const cma_state_names[CMA_NR_STATES] = {
 	[CMA_LISTENING]		= "listening",
 	[CMA_ADDR_QUERY]	= "resolving address",
 	[CMA_ADDR_RESOLVED]	= "address resolved",
+	[CMA_SERVICE_QUERY]	= "resolving service",
 	[CMA_ROUTE_QUERY]	= "resolving route",
 	[CMA_ROUTE_RESOLVED]	= "route resolved",
 	[CMA_CONNECTING]	= "connecting",
@@ -137,6 +144,7 @@ const char *const cma_input_names[CMA_NR_INPUTS] = {
 	[CMA_BIND]		= "bind",
 	[CMA_LISTEN]		= "listen",
 	[CMA_RESOLVE_ADDR]	= "resolve address",
+	[CMA_RESOLVE_SERVICE]	= "resolve service",
 	[CMA_RESOLVE_ROUTE]	= "resolve route",
 	[CMA_CONNECT]		= "connect",
 	[CMA_ACCEPT]		= "accept",

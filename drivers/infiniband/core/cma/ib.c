@@ -9,9 +9,7 @@
 
 #include <rdma/ib_cache.h>
 #include <rdma/ib_cm_ext.h>
-
-/* If the peer repeats itself while our consumer thinks, ask it for 68 s. */
-#define CMA_IB_PATIENCE (IB_CM_MRA_FLAG_DELAY | 24)
+#include <compat/cm.h>
 
 /* A QP's retry counts are three bits. */
 #define CMA_IB_MAX_QP_RETRIES 7
@@ -78,7 +76,7 @@ static int cma_ib_translate_reply(struct cma_id *id, const struct ib_cm_event *n
 		.rnr_retry_count	= rep->rnr_retry_count,
 	};
 
-	ib_send_cm_mra(id->lower, CMA_IB_PATIENCE, NULL, 0);
+	ib_prepare_cm_mra(id->lower);
 	if (!id->pub.qp) {
 		event->event = RDMA_CM_EVENT_CONNECT_RESPONSE;
 		return CMA_TELL;
@@ -160,7 +158,7 @@ static void cma_ib_check_mtu(struct cma_id *id, struct net_device *ndev)
 		cma_report_warning(id, RDMA_REASON_PATH_MTU_MISMATCH,
 				   "The peer asks for path MTU %d; %s can do %d (%s has MTU %u)",
 				   ib_mtu_enum_to_int(id->paths[0].mtu),
-				   dev_name(&id->pub.device->dev),
+				   id->pub.device->name,
 				   max(ib_mtu_enum_to_int(iboe_get_mtu(mtu)), 0), ndev->name, mtu);
 }
 
@@ -218,7 +216,7 @@ static int cma_ib_request(struct ib_cm_id *lower, const struct ib_cm_event *news
 
 	/* Only now: a request that is dropped for a full backlog must be repeated. */
 	if (!ret && READ_ONCE(lower->state) == IB_CM_REQ_RCVD)
-		ib_send_cm_mra(lower, CMA_IB_PATIENCE, NULL, 0);
+		ib_prepare_cm_mra(lower);
 	return ret;
 }
 

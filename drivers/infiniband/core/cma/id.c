@@ -21,6 +21,7 @@ static const u8 cma_abi_states[CMA_NR_STATES] = {
 	[CMA_LISTENING]		= CMA_ABI_LISTEN,
 	[CMA_ADDR_QUERY]	= CMA_ABI_ADDR_QUERY,
 	[CMA_ADDR_RESOLVED]	= CMA_ABI_ADDR_RESOLVED,
+	[CMA_SERVICE_QUERY]	= CMA_ABI_ADDRINFO_QUERY,
 	[CMA_ROUTE_QUERY]	= CMA_ABI_ROUTE_QUERY,
 	[CMA_ROUTE_RESOLVED]	= CMA_ABI_ROUTE_RESOLVED,
 	[CMA_CONNECTING]	= CMA_ABI_CONNECT,
@@ -140,6 +141,7 @@ static void cma_id_free(struct kref *ref)
 	put_net(cma_id_net(id));
 	kfree(id->pub.route.path_rec_inbound);
 	kfree(id->pub.route.path_rec_outbound);
+	kfree(id->services);
 	kfree(id);
 }
 
@@ -389,15 +391,3 @@ void rdma_destroy_id(struct rdma_cm_id *id)
 	cma_id_dismantle(cma);
 }
 EXPORT_SYMBOL(rdma_destroy_id);
-
-/**
- * rdma_res_to_id - the id that a restrack entry stands for
- * @res: an entry of type RDMA_RESTRACK_CM_ID
- *
- * Return: the id.
- */
-struct rdma_cm_id *rdma_res_to_id(struct rdma_restrack_entry *res)
-{
-	return &container_of(res, struct cma_abi, res)->id;
-}
-EXPORT_SYMBOL(rdma_res_to_id);

@@ -87,6 +87,7 @@ struct cma_id {
 	bool reuseaddr;
 	bool afonly;
 	bool afonly_chosen;
+	u8 node_type;			/* the only kind of device to use, or 0 */
 
 	/* What the peer is told of our QP, besides abi.qp_num. */
 	bool srq;
@@ -112,7 +113,7 @@ struct cma_id {
 	struct list_head listen_link;	/* among the wildcards, or their proxies */
 	struct list_head proxies;
 
-	/* resolve.c and route.c, which ask one question at a time */
+	/* resolve.c, service.c and route.c, which ask one question at a time */
 	struct cma_letter answer;
 	int answer_status;
 	union cma_addr answer_src;
@@ -120,6 +121,7 @@ struct cma_id {
 	struct ib_sa_query *sa_query;
 	int sa_query_id;
 	struct sa_path_rec paths[2];
+	void *services;
 
 	/* netdev.c */
 	struct cma_neighbour *neighbour;
@@ -169,6 +171,12 @@ static inline void cma_id_get(struct cma_id *id)
 }
 
 void cma_id_put(struct cma_id *id);
+
+static inline bool cma_id_may_use(struct cma_id *id, const struct ib_device *ib)
+{
+	return rdma_dev_access_netns(ib, cma_id_net(id)) &&
+	       (!id->node_type || id->node_type == ib->node_type);
+}
 
 /*
  * The listen, connect or request has succeeded: the lower id is set up, and stays

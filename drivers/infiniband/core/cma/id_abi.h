@@ -26,6 +26,8 @@ enum cma_abi_state {
 	CMA_ABI_LISTEN		= 8,
 	CMA_ABI_DEVICE_REMOVAL	= 9,
 	CMA_ABI_DESTROYING	= 10,
+	CMA_ABI_ADDRINFO_QUERY	= 11,
+	CMA_ABI_ADDRINFO_RESOLVED = 12,
 };
 
 /* The gaps have kernel types, because the size of a lock depends on the config. */
@@ -36,6 +38,7 @@ struct cma_abi {
 	int gap1;
 	enum cma_abi_state state;
 
+	u8 newer_gap[CMA_ABI_NODE_TYPE_BYTES];
 	spinlock_t gap2;	/* never used */
 	struct mutex gap3;	/* never used */
 	struct completion gap4;

@@ -111,7 +111,7 @@ static int cma_iw_listener_callback(struct iw_cm_id *lower, struct iw_cm_event *
 		.net		= cma_id_net(listener),
 		.local		= cma_iw_address(&news->local_addr),
 		.peer		= cma_iw_address(&news->remote_addr),
-		.device		= dev_name(&lower->device->dev),
+		.device		= lower->device->name,
 		.stage		= cma_state_names[CMA_REQUESTED],
 		.passive	= true,
 	};

@@ -78,7 +78,7 @@ static int cma_proxy_add(struct cma_id *wildcard, struct cma_device *device)
 
 	lockdep_assert_held(&cma_devices_mutex);
 
-	if (!rdma_dev_access_netns(ib, cma_id_net(wildcard)) ||
+	if (!cma_id_may_use(wildcard, ib) ||
 	    (cma_addr_is_ib(cma_src(wildcard)) && !rdma_cap_ib_cm(ib, rdma_start_port(ib))))
 		return 0;
 	proxy = cma_id_create_proxy(wildcard);

@@ -6,6 +6,7 @@
 #include "net.h"
 
 #include <linux/sysctl.h>
+#include <compat/sysctl.h>
 
 static unsigned int cma_net_key __read_mostly;
 static unsigned int cma_longest_ms = 24 * 60 * 60 * MSEC_PER_SEC;
@@ -43,7 +44,7 @@ struct cma_id *cma_net_next_id(struct cma_net *cnet, unsigned long *index)
 	return id;
 }
 
-static int cma_keepalive_sysctl(const struct ctl_table *table, int write,
+static int cma_keepalive_sysctl(sysctl_const struct ctl_table *table, int write,
 				void *buffer, size_t *length, loff_t *position)
 {
 	struct cma_net *cnet = container_of(table->data, struct cma_net, keepalive_ms);

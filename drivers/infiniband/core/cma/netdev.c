@@ -141,6 +141,9 @@ static int cma_neighbour_updated(struct notifier_block *self, unsigned long what
 	key.net = dev_net(neigh->dev);
 	key.interface = neigh->dev->ifindex;
 	neigh_ha_snapshot(key.mac, neigh, neigh->dev);
+	/* Another CPU is half way through an update, and will call us too. */
+	if (is_zero_ether_addr(key.mac))
+		return NOTIFY_DONE;
 
 	guard(spinlock_bh)(&cma_neighbours_lock);
 	hash_for_each_possible_safe(cma_neighbours, entry, next, node, cma_neighbour_hash(&key))

@@ -8,7 +8,6 @@
 #include "net.h"
 #include "transport.h"
 
-#include <linux/string_choices.h>
 #include <rdma/rdma_cm_ext.h>
 
 const struct rdma_layer cma_layer = {
@@ -44,7 +43,7 @@ const char *cma_words_interface(struct cma_words *words, struct cma_id *id)
 
 	guard(rcu)();
 	ndev = dev_get_by_index_rcu(cma_id_net(id), cma_link(id)->bound_dev_if);
-	strscpy(words->text, ndev ? ndev->name : "an unknown interface");
+	strscpy(words->text, ndev ? ndev->name : "an unknown interface", sizeof(words->text));
 	return words->text;
 }
 
@@ -58,7 +57,7 @@ static void cma_describe(struct cma_id *id, struct rdma_flight *flight,
 		.net		= cma_id_net(id),
 		.owner		= &id->owner,
 		.local		= &cma_src(id)->sa,
-		.device		= id->device ? dev_name(&id->pub.device->dev) : NULL,
+		.device		= id->device ? id->pub.device->name : NULL,
 		.port		= id->pub.port_num,
 		.stage		= cma_state_names[id->state],
 		.passive	= id->passive,
@@ -108,7 +107,7 @@ static bool cma_report_connect(struct cma_id *id, const struct rdma_flight *flig
 	else if (silent && tries && sgid && sgid->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP)
 		rdma_flight_report(flight, id->trail.cause, code,
 				   "%u request%s to %s, UDP %u, went unanswered though %s works",
-				   tries, str_plural(tries), peer.text, ROCE_V2_UDP_DPORT,
+				   tries, tries == 1 ? "" : "s", peer.text, ROCE_V2_UDP_DPORT,
 				   cma_dst(id)->sa.sa_family == AF_INET ? "ARP" :
 									  "neighbour discovery");
 	else

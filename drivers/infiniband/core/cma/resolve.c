@@ -90,8 +90,7 @@ static int cma_resolve_translate(struct cma_id *id, struct rdma_cm_event *event)
 	return CMA_TELL;
 }
 
-static int cma_translate_answer(struct cma_id *id, const void *news,
-				struct rdma_cm_event *event)
+int cma_translate_answer(struct cma_id *id, const void *news, struct rdma_cm_event *event)
 {
 	return cma_id_state(id) == CMA_ADDR_QUERY ? cma_resolve_translate(id, event) :
 						    cma_route_translate(id, event);

@@ -7,9 +7,13 @@
 
 extern struct ib_sa_client cma_sa_client;
 
+int cma_translate_answer(struct cma_id *id, const void *news, struct rdma_cm_event *event);
 void cma_resolve_init(struct cma_id *id);
 void cma_resolve_cancel(struct cma_id *id);
 
+void cma_sa_query_begin(struct cma_id *id);
+int cma_sa_query_sent(struct cma_id *id, int result);
+void cma_sa_query_end(struct cma_id *id, int status);
 int cma_route_translate(struct cma_id *id, struct rdma_cm_event *event);
 void cma_route_cancel(struct cma_id *id);
 

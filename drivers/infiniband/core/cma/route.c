@@ -11,6 +11,7 @@
 
 #include <rdma/ib_cache.h>
 #include <rdma/rdma_cm_ib.h>
+#include <compat/cm.h>
 
 /* 4.096 us times two to this: a quarter of a second. */
 #define CMA_ROCE_PACKET_LIFE_TIME 16
@@ -77,17 +78,39 @@ static int cma_keep_paths(struct cma_id *id, const struct sa_path_rec *paths,
 	return ret ?: have_primary ? 0 : -EINVAL;
 }
 
-/* Called once for each query, even a cancelled one; the query pins the id. */
-static void cma_sa_answered(int status, struct sa_path_rec *paths, unsigned int count,
-			    void *context)
+/* The answer waits, so that a retry by the handler cannot race with the query's number. */
+void cma_sa_query_begin(struct cma_id *id)
 {
-	struct cma_id *id = context;
+	rdma_mailbox_pause(&id->mailbox);
+	cma_id_get(id);
+}
 
+/* @result is the query's number or an errno.  Returns 0 or that errno. */
+int cma_sa_query_sent(struct cma_id *id, int result)
+{
+	id->sa_query_id = result;
+	if (result < 0) {
+		cma_report_no_path(id, result);
+		cma_id_put(id);
+	}
+	rdma_mailbox_resume(&id->mailbox);
+	return min(result, 0);
+}
+
+void cma_sa_query_end(struct cma_id *id, int status)
+{
 	scoped_guard(spinlock, &id->lock)
 		id->sa_query = NULL;
-	id->answer_status = status ?: cma_keep_paths(id, paths, count);
+	id->answer_status = status;
 	cma_event_post(id, &id->answer);
 	cma_id_put(id);
+}
+
+/* Called once for each query, even a cancelled one; the query pins the id. */
+static void cma_sa_answered(int status, struct sa_path_rec *paths, unsigned int count,
+			    void *id)
+{
+	cma_sa_query_end(id, status ?: cma_keep_paths(id, paths, count));
 }
 
 void cma_route_cancel(struct cma_id *id)
@@ -124,19 +147,11 @@ static int cma_route_ask_sa(struct cma_id *id, unsigned long timeout_ms)
 		fields |= IB_SA_PATH_REC_TRAFFIC_CLASS;
 	}
 
-	/* The answer waits, so that a retry by the handler cannot race with the number. */
-	rdma_mailbox_pause(&id->mailbox);
-	cma_id_get(id);
+	cma_sa_query_begin(id);
 	ret = ib_sa_path_rec_get(&cma_sa_client, id->pub.device, id->pub.port_num, &wanted,
 				 fields, timeout_ms, GFP_KERNEL, cma_sa_answered, id,
 				 &id->sa_query);
-	id->sa_query_id = ret;
-	if (ret < 0) {
-		cma_report_no_path(id, ret);
-		cma_id_put(id);
-	}
-	rdma_mailbox_resume(&id->mailbox);
-	return min(ret, 0);
+	return cma_sa_query_sent(id, ret);
 }
 
 static u8 cma_interface_class(struct net_device *ndev, u8 priority)

@@ -14,7 +14,7 @@
 
 static bool cma_may_use_port(struct cma_id *id, struct cma_device *device, u32 port)
 {
-	return rdma_dev_access_netns(device->ib, cma_id_net(id)) &&
+	return cma_id_may_use(id, device->ib) &&
 	       cma_transport_for(device->ib, port, id->pub.qp_type);
 }
 
@@ -26,9 +26,13 @@ static struct net_device *cma_id_interface(struct cma_id *id)
 /* The interface that an Ethernet port sits on, or NULL. */
 static struct net_device *cma_port_interface(struct ib_device *ib, u32 port)
 {
-	const struct ib_gid_attr *first = rdma_get_gid_attr(ib, port, 0);
+	const struct ib_gid_attr *first;
 	struct net_device *ndev;
 
+	/* An older kernel's iWARP GIDs name no interface. */
+	if (rdma_protocol_iwarp(ib, port) && rcu_access_pointer(ib->port_data[port].netdev))
+		return rcu_dereference(ib->port_data[port].netdev);
+	first = rdma_get_gid_attr(ib, port, 0);
 	if (IS_ERR(first))
 		return NULL;
 	ndev = rdma_read_gid_attr_ndev_rcu(first);
@@ -102,7 +106,7 @@ static int cma_report_no_device(struct cma_id *id, const union cma_addr *src)
 			if (!own || !net_eq(dev_net(own), cma_id_net(id)))
 				continue;
 			other = own;
-			other_device = dev_name(&device->ib->dev);
+			other_device = device->ib->name;
 			if (cma_port_serves(device->ib, port, ndev))
 				return cma_report_failure(id, RDMA_REASON_NO_GID, -ENODEV,
 							  "%s has no GID for %s on %s",
@@ -118,13 +122,13 @@ static int cma_report_no_device(struct cma_id *id, const union cma_addr *src)
 }
 
 /*
- * rxe has GIDs for an upper interface in any namespace, but routes only in the
- * initial one.  A single send that it cannot route puts QP1 in error, which
+ * An older rxe has GIDs for an upper interface in any namespace, but routes only in
+ * the initial one.  A single send that it cannot route puts QP1 in error, which
  * stops every connection on the device.
  */
 static bool cma_would_break_rxe(struct cma_id *id, struct ib_device *ib)
 {
-	return rdma_has_quirk(ib, RDMA_QUIRK_FRAGILE_QP1) && !net_eq(cma_id_net(id), &init_net);
+	return rdma_has_quirk(ib, RDMA_QUIRK_INIT_NET_ONLY) && !net_eq(cma_id_net(id), &init_net);
 }
 
 static int cma_report_rxe_namespace(struct cma_id *id, struct ib_device *ib)
@@ -133,7 +137,7 @@ static int cma_report_rxe_namespace(struct cma_id *id, struct ib_device *ib)
 
 	return cma_report_failure(id, RDMA_REASON_SOFT_ROCE_NAMESPACE, -ENODEV,
 				  "%s belongs to %s, and a send from here would put its QP1 in error",
-				  cma_words_interface(&interface, id), dev_name(&ib->dev));
+				  cma_words_interface(&interface, id), ib->name);
 }
 
 /* Choose by @src and the id's link address, which says on which interface it is. */

@@ -8,7 +8,7 @@
 static bool cma_report_port(struct cma_id *id, int code, struct ib_device *ib, u32 port)
 {
 	u16 index, pkey = ib_addr_get_pkey(cma_link(id));
-	const char *name = dev_name(&ib->dev);
+	const char *name = ib->name;
 	struct ib_port_attr attr;
 
 	/* Not the cached state: no event tells of a link that comes up and is not made active. */

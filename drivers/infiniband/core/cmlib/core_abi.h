@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * What ib_core exports or reads but declares in no installed header.  No
- * compiler checks these against ib_core: compare them by hand for a new kernel.
+ * What ib_core exports or reads but declares in no installed header.  The build
+ * compares these with ib_core's BTF; see scripts/stock-abi.
  */
 #ifndef _RDMA_CMLIB_CORE_ABI_H
 #define _RDMA_CMLIB_CORE_ABI_H

@@ -38,7 +38,7 @@ EXPORT_SYMBOL_IF_KUNIT(flight_net);
 void rdma_owner_init(struct rdma_owner *owner, const char *kernel_name)
 {
 	*owner = (struct rdma_owner){ .uid = GLOBAL_ROOT_UID };
-	strscpy_pad(owner->name, kernel_name ?: current->comm);
+	strscpy_pad(owner->name, kernel_name ?: current->comm, sizeof(owner->name));
 	if (!kernel_name) {
 		owner->pid = task_tgid_nr(current);
 		owner->uid = current_uid();
@@ -87,9 +87,9 @@ static void make_key(struct flight_key *key, const struct rdma_flight *flight,
 		key->peer.port = 0;
 	else if (key->peer.length)
 		key->local.port = 0;
-	strscpy_pad(key->owner, owner.name);
-	strscpy_pad(key->layer, flight->layer->name);
-	strscpy_pad(key->device, flight->device ?: "");
+	strscpy_pad(key->owner, owner.name, sizeof(key->owner));
+	strscpy_pad(key->layer, flight->layer->name, sizeof(key->layer));
+	strscpy_pad(key->device, flight->device ?: "", sizeof(key->device));
 }
 
 static struct flight_record *describe(const struct rdma_flight *flight,
@@ -147,7 +147,7 @@ static noinline void trace_report(const struct net *net,
 			*c = '?';
 	flight_format_address(local, flight->local);
 	flight_format_address(peer, flight->peer);
-	trace_rdma_flight_report(net, key, local, peer, detail);
+	trace_rdma_flight_report(net, key, key->layer, key->device, local, peer, detail);
 }
 
 /*

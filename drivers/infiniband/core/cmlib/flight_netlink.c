@@ -40,7 +40,7 @@ struct dump {
 
 static struct dump_state *state_of(struct netlink_callback *cb)
 {
-	NL_ASSERT_DUMP_CTX_FITS(struct dump_state);
+	BUILD_BUG_ON(sizeof(struct dump_state) > sizeof(cb->ctx));
 	return (struct dump_state *)cb->ctx;
 }
 
@@ -66,9 +66,10 @@ static bool may_see(const struct dump *dump, kuid_t uid)
 
 static void *begin_message(const struct dump *dump)
 {
+	const struct genlmsghdr *request = nlmsg_data(dump->cb->nlh);
+
 	return genlmsg_put(dump->skb, NETLINK_CB(dump->cb->skb).portid,
-			   dump->cb->nlh->nlmsg_seq, &flight_family, NLM_F_MULTI,
-			   genl_info_dump(dump->cb)->genlhdr->cmd);
+			   dump->cb->nlh->nlmsg_seq, &flight_family, NLM_F_MULTI, request->cmd);
 }
 
 static int end_message(const struct dump *dump, void *header, bool overflowed)
@@ -79,6 +80,12 @@ static int end_message(const struct dump *dump, void *header, bool overflowed)
 	}
 	genlmsg_end(dump->skb, header);
 	return 0;
+}
+
+/* A full buffer is sent, and the dump goes on in the next. */
+static int end_buffer(const struct sk_buff *skb, int err)
+{
+	return err == -EMSGSIZE && skb->len ? skb->len : err;
 }
 
 /* In another pid namespace, only a live process of that namespace has a number. */
@@ -143,8 +150,8 @@ static int dump_connections(struct sk_buff *skb, struct netlink_callback *cb)
 	guard(rwsem_read)(&source_lock);
 	if (!live_source)
 		return 0;
-	return live_source->walk(sock_net(skb->sk), &state_of(cb)->index,
-				 dump_connection, &dump);
+	return end_buffer(skb, live_source->walk(sock_net(skb->sk), &state_of(cb)->index,
+						 dump_connection, &dump));
 }
 
 static int put_record(const struct dump *dump, const struct flight_record *record)
@@ -180,8 +187,8 @@ static int dump_reports(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct dump dump = { skb, cb };
 
-	return flight_store_walk(&flight_net(sock_net(skb->sk))->store,
-				 &state_of(cb)->after_id, dump_report, &dump);
+	return end_buffer(skb, flight_store_walk(&flight_net(sock_net(skb->sk))->store,
+						 &state_of(cb)->after_id, dump_report, &dump));
 }
 
 static int dump_counter(const struct dump *dump, enum rdma_reason reason)
@@ -205,7 +212,7 @@ static int dump_counters(struct sk_buff *skb, struct netlink_callback *cb)
 
 	for (; *last_reason + 1 < RDMA_NR_REASONS; ++*last_reason)
 		if (dump_counter(&dump, *last_reason + 1))
-			return -EMSGSIZE;
+			return end_buffer(skb, -EMSGSIZE);
 	return 0;
 }
 
@@ -247,23 +254,20 @@ static const struct nla_policy connection_policy[RDMA_FLIGHT_A_WITH_HISTORY + 1]
 	[RDMA_FLIGHT_A_WITH_HISTORY] = { .type = NLA_FLAG },
 };
 
-static const struct genl_split_ops flight_ops[] = {
+static const struct genl_ops flight_ops[] = {
 	{
 		.cmd = RDMA_FLIGHT_CMD_CONNECTION_GET,
 		.start = dump_start,
 		.dumpit = dump_connections,
 		.policy = connection_policy,
 		.maxattr = RDMA_FLIGHT_A_WITH_HISTORY,
-		.flags = GENL_CMD_CAP_DUMP,
 	}, {
 		.cmd = RDMA_FLIGHT_CMD_REPORT_GET,
 		.start = dump_start,
 		.dumpit = dump_reports,
-		.flags = GENL_CMD_CAP_DUMP,
 	}, {
 		.cmd = RDMA_FLIGHT_CMD_COUNTER_GET,
 		.dumpit = dump_counters,
-		.flags = GENL_CMD_CAP_DUMP,
 	},
 };
 
@@ -277,8 +281,8 @@ static struct genl_family flight_family __ro_after_init = {
 	.module = THIS_MODULE,
 	.netnsok = true,
 	.parallel_ops = true,
-	.split_ops = flight_ops,
-	.n_split_ops = ARRAY_SIZE(flight_ops),
+	.ops = flight_ops,
+	.n_ops = ARRAY_SIZE(flight_ops),
 	.mcgrps = flight_groups,
 	.n_mcgrps = ARRAY_SIZE(flight_groups),
 };

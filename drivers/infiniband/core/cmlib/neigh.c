@@ -7,8 +7,8 @@
 #include <linux/export.h>
 #include <linux/if_arp.h>
 #include <linux/inetdevice.h>
+#include <net/addrconf.h>
 #include <net/ip6_route.h>
-#include <net/ipv6_stubs.h>
 #include <net/neighbour.h>
 #include <net/route.h>
 #include <rdma/cm_neigh.h>
@@ -54,7 +54,7 @@ static bool neigh_route6(struct net *net, int ifindex,
 
 	if (local)
 		flow.saddr = local->sin6_addr;
-	dst = ipv6_stub->ipv6_dst_lookup_flow(net, NULL, &flow, NULL);
+	dst = ip6_dst_lookup_flow(net, NULL, &flow, NULL);
 	if (IS_ERR(dst))
 		return false;
 	hop->local.sin6.sin6_addr = flow.saddr;
@@ -63,7 +63,7 @@ static bool neigh_route6(struct net *net, int ifindex,
 	route->dst = dst;
 	route->peer = &peer->sin6_addr;
 	if (dst_rt6_info(dst)->rt6i_flags & RTF_LOCAL)
-		route->owner = ipv6_stub->ipv6_dev_find(net, &peer->sin6_addr, NULL);
+		route->owner = ipv6_dev_find(net, &peer->sin6_addr, NULL);
 	return true;
 }
 
@@ -89,12 +89,14 @@ static bool neigh_read_mac(const struct neigh_route *route, int bound_ifindex,
 	neigh = dst_neigh_lookup(route->dst, route->peer);
 	if (!neigh)
 		return false;
-	valid = READ_ONCE(neigh->nud_state) & NUD_VALID;
-	if (valid) {
-		neigh_ha_snapshot(hop->mac, neigh, ndev);
-		/* An adapter's traffic bypasses the entry, so nothing else would check it. */
+	/* An update makes the entry valid before it writes the address. */
+	read_lock_bh(&neigh->lock);
+	valid = neigh->nud_state & NUD_VALID;
+	memcpy(hop->mac, neigh->ha, ETH_ALEN);
+	read_unlock_bh(&neigh->lock);
+	/* An adapter's traffic bypasses the entry, so nothing else would check it. */
+	if (valid)
 		neigh_event_send(neigh, NULL);
-	}
 	neigh_release(neigh);
 	return valid && !is_zero_ether_addr(hop->mac);
 }
@@ -129,7 +131,7 @@ bool rdma_neigh_peek(struct net *net, int bound_ifindex,
 	if (peer->sa_family == AF_INET)
 		found = neigh_route4(net, bound_ifindex, (const void *)local,
 				     (const void *)peer, hop, &route);
-	else if (IS_ENABLED(CONFIG_IPV6) && peer->sa_family == AF_INET6)
+	else if (ipv6_mod_enabled() && peer->sa_family == AF_INET6)
 		found = neigh_route6(net, bound_ifindex, (const void *)local,
 				     (const void *)peer, hop, &route);
 	if (!found)

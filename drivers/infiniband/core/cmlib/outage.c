@@ -32,7 +32,7 @@ static void memo_describe(struct outage_memo *memo, const struct rdma_flight *fl
 {
 	memset(memo, 0, sizeof(*memo));
 	memo->key.net_cookie = (flight->net ?: &init_net)->net_cookie;
-	strscpy_pad(memo->key.layer, flight->layer->name);
+	strscpy_pad(memo->key.layer, flight->layer->name, sizeof(memo->key.layer));
 	flight_format_address(memo->key.peer, flight->peer);
 }
 

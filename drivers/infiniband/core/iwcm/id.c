@@ -93,7 +93,7 @@ static struct rdma_flight id_describe(struct iwcm_id *id)
 		.layer	= &iwcm_layer,
 		.local	= (struct sockaddr *)&id->cm.local_addr,
 		.peer	= (struct sockaddr *)&id->cm.remote_addr,
-		.device	= dev_name(&id->cm.device->dev),
+		.device	= id->cm.device->name,
 	};
 }
 

@@ -4,6 +4,7 @@
 #include <linux/sysctl.h>
 #include <net/net_namespace.h>
 #include <rdma/rdma_netlink.h>
+#include <compat/sysctl.h>
 
 #include "iwcm.h"
 #include "portmap.h"

@@ -315,8 +315,8 @@ static int daemon_register(struct iwcm_id *id, unsigned long deadline)
 	};
 	int ret;
 
-	strscpy(msg.devname, dev_name(&device->dev));
-	strscpy(msg.ifname, device->iw_ifname);
+	strscpy(msg.devname, device->name, sizeof(msg.devname));
+	strscpy(msg.ifname, device->iw_ifname, sizeof(msg.ifname));
 	ret = ask(id, &msg, deadline);
 
 	guard(mutex)(&daemon_mutex);

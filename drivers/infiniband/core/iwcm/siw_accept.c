@@ -7,32 +7,32 @@
  * for which the peer may be awaiting an answer.  siw uses the host's TCP, so we
  * can find the socket and repeat the notice that it missed.
  */
-#include <net/inet6_hashtables.h>
-#include <net/tcp.h>
+#include <compat/inet.h>
 
 #include "iwcm.h"
 
 /* The socket of a passive id, with a reference, or NULL. */
-static struct sock *find_socket(struct iwcm_id *id, struct net_device *ndev)
+static struct sock *find_socket(struct iwcm_id *id)
 {
 	const struct sockaddr_in6 *local6 = (void *)&id->cm.m_local_addr;
 	const struct sockaddr_in6 *peer6 = (void *)&id->cm.m_remote_addr;
 	const struct sockaddr_in *local = (void *)local6, *peer = (void *)peer6;
-	struct net *net = dev_net(ndev);
-	struct inet_hashinfo *table = net->ipv4.tcp_death_row.hashinfo;
+	struct ib_device *ib = id->cm.device;
+	struct net_device *ndev;
 
 	guard(rcu)();
+	ndev = rcu_dereference(ib->port_data[rdma_start_port(ib)].netdev);
+	if (!ndev)
+		return NULL;
 	if (local->sin_family == AF_INET)
-		return inet_lookup_established(net, table, peer->sin_addr.s_addr, peer->sin_port,
+		return inet_lookup_established(dev_net(ndev), peer->sin_addr.s_addr, peer->sin_port,
 					       local->sin_addr.s_addr, local->sin_port,
 					       ndev->ifindex);
-#if IS_ENABLED(CONFIG_IPV6)
-	return __inet6_lookup_established(net, table, &peer6->sin6_addr, peer6->sin6_port,
+	if (!IS_ENABLED(CONFIG_IPV6))
+		return NULL;
+	return __inet6_lookup_established(dev_net(ndev), &peer6->sin6_addr, peer6->sin6_port,
 					  &local6->sin6_addr, ntohs(local6->sin6_port),
 					  ndev->ifindex, 0);
-#else
-	return NULL;
-#endif
 }
 
 static void repeat_data_ready(struct sock *sk)
@@ -50,19 +50,14 @@ static void repeat_data_ready(struct sock *sk)
 /* The provider's accept has succeeded. */
 void iwcm_siw_accepted(struct iwcm_id *id)
 {
-	struct net_device *ndev;
 	struct sock *sk;
 
 	if (!iwcm_has_quirk(id, RDMA_QUIRK_MISSES_FIRST_DATA))
 		return;
-	ndev = ib_device_get_netdev(id->cm.device, rdma_start_port(id->cm.device));
-	if (!ndev)
-		return;
-	sk = find_socket(id, ndev);
+	sk = find_socket(id);
 	if (sk) {
 		if (sk_fullsock(sk))
 			repeat_data_ready(sk);
 		sock_gen_put(sk);
 	}
-	dev_put(ndev);
 }

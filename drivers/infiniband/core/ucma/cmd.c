@@ -7,6 +7,7 @@
  */
 #include <linux/nospec.h>
 #include <linux/nsproxy.h>
+#include <linux/slab.h>
 #include <linux/uaccess.h>
 #include <rdma/ib.h>
 
@@ -127,6 +128,12 @@ static const struct command commands[] = {
 	[RDMA_USER_CM_CMD_LEAVE_MCAST] = {
 		ucma_leave, ON_FILE(destroy), ANSWERS(reported),
 	},
+	[RDMA_USER_CM_CMD_RESOLVE_IB_SERVICE] = {
+		ucma_resolve_service, ON(ID, resolve_service),
+	},
+	[RDMA_USER_CM_CMD_WRITE_CM_EVENT] = {
+		ucma_write_event, ucma_write_event_valid, ON(ID, write_event),
+	},
 };
 
 static int read_arguments(const struct command *command, struct ucma_call *call,
@@ -163,10 +170,11 @@ static int run_on_context(const struct command *command, struct ucma_call *call)
 
 static int write_answer(const struct command *command, struct ucma_call *call)
 {
-	size_t size = min_t(size_t, command->out, call->out_size);
+	void *long_out __free(kfree) = call->long_out;
+	size_t size = long_out ? call->out_size : min_t(size_t, command->out, call->out_size);
 	u64 *address = (void *)&call->in + command->answer_at;
 
-	if (!size || !copy_to_user(u64_to_user_ptr(*address), &call->out, size))
+	if (!size || !copy_to_user(u64_to_user_ptr(*address), long_out ?: &call->out, size))
 		return 0;
 	if (command->undo) {
 		call->in.destroy.id = call->out.handle;
@@ -206,7 +214,7 @@ ssize_t ucma_cmd_write(struct file *filp, const char __user *buf, size_t len,
 		return -EINVAL;
 	if (copy_from_user(&hdr, buf, sizeof(hdr)))
 		return -EFAULT;
-	if (hdr.in > len - sizeof(hdr) || hdr.cmd >= ARRAY_SIZE(commands))
+	if (hdr.in > len - sizeof(hdr) || hdr.cmd > UCMA_LAST_COMMAND)
 		return -EINVAL;
 	command = &commands[array_index_nospec(hdr.cmd, ARRAY_SIZE(commands))];
 	if (!command->run)
@@ -218,6 +226,7 @@ ssize_t ucma_cmd_write(struct file *filp, const char __user *buf, size_t len,
 	call.filp = filp;
 	call.file = filp->private_data;
 	call.out_size = hdr.out;
+	call.long_out = NULL;
 	memset(&call.out, 0, command->out);
 
 	ret = command->target == TARGET_FILE ? command->run(&call) :

@@ -258,6 +258,29 @@ int ucma_events_check_room(struct ucma_context *ctx)
 	return -ENOBUFS;
 }
 
+/* Queue an event of the process's own.  A request has no tag for it until it is accepted. */
+int ucma_events_post(struct ucma_context *ctx, u32 type, u32 status, u64 argument)
+{
+	int ret = ctx->uid ? ucma_events_check_room(ctx) : -EINVAL;
+	struct ucma_event *event;
+
+	if (ret)
+		return ret;
+	event = kzalloc(sizeof(*event), GFP_KERNEL_ACCOUNT);
+	if (!event)
+		return -ENOMEM;
+	event->ctx = ctx;
+	event->body.uid = ctx->uid;
+	event->body.id = ctx->handle;
+	event->body.event = type;
+	event->body.status = status;
+	memcpy(&event->body.param, &argument, sizeof(argument));
+
+	guard(spinlock)(&ctx->file->lock);
+	event_queue(event, ctx->file);
+	return 0;
+}
+
 /* The caller holds the locks of both files. */
 void ucma_events_move(struct ucma_context *ctx, struct ucma_file *to)
 {

@@ -5,6 +5,7 @@
 #include <linux/poll.h>
 #include <linux/sysctl.h>
 #include <rdma/rdma_netlink.h>
+#include <compat/sysctl.h>
 
 #include "../cmlib/core_abi.h"
 #include "ucma.h"
@@ -63,10 +64,14 @@ const struct file_operations ucma_file_ops = {
 	.release	= file_release,
 };
 
-static DEVICE_STRING_ATTR_RO(abi_version, 0444, __stringify(RDMA_USER_CM_ABI_VERSION));
+static ssize_t abi_version_show(struct device *dev, struct device_attribute *attr, char *text)
+{
+	return sysfs_emit(text, __stringify(RDMA_USER_CM_ABI_VERSION) "\n");
+}
+static DEVICE_ATTR_RO(abi_version);
 
 static struct attribute *node_attrs[] = {
-	&dev_attr_abi_version.attr.attr,
+	&dev_attr_abi_version.attr,
 	NULL
 };
 ATTRIBUTE_GROUPS(node);

@@ -173,6 +173,8 @@ int ucma_query(struct ucma_call *call)
 		ret = query_paths(call);
 	else if (what == RDMA_USER_CM_QUERY_ADDR || what == RDMA_USER_CM_QUERY_GID)
 		ret = query_addresses(call, what == RDMA_USER_CM_QUERY_GID);
+	else if (what == RDMA_USER_CM_QUERY_IB_SERVICE)
+		ret = ucma_query_services(call);
 	rdma_unlock_handler(call->ctx->id);
 	return ret;
 }

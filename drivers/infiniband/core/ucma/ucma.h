@@ -16,6 +16,7 @@
 #include <rdma/cm_flight.h>
 #include <rdma/rdma_cm.h>
 #include <rdma/rdma_cm_ib.h>
+#include <compat/ucma.h>
 
 /* Per context.  Requests and multicast events have bounds of their own. */
 #define UCMA_MAX_UNREAD 256
@@ -137,6 +138,7 @@ struct ucma_group {
  * @file: the same
  * @ctx: the context that it names, locked, if its table entry asks for that
  * @out_size: room for the answer; the function may lower it
+ * @long_out: an answer of @out_size in place of @out, which cmd.c frees
  * @in: the arguments
  * @out: the answer, zeroed beforehand
  */
@@ -145,6 +147,7 @@ struct ucma_call {
 	struct ucma_file *file;
 	struct ucma_context *ctx;
 	size_t out_size;
+	void *long_out;
 	union ucma_in {
 		struct rdma_ucm_create_id create;
 		struct rdma_ucm_destroy_id destroy;
@@ -155,6 +158,8 @@ struct ucma_call {
 		struct rdma_ucm_resolve_ip resolve_ip;
 		struct rdma_ucm_resolve_addr resolve_addr;
 		struct rdma_ucm_resolve_route resolve_route;
+		struct rdma_ucm_resolve_ib_service resolve_service;
+		struct rdma_ucm_write_cm_event write_event;
 		struct rdma_ucm_listen listen;
 		struct rdma_ucm_connect connect;
 		struct rdma_ucm_accept accept;
@@ -215,6 +220,7 @@ int ucma_migrate_id(struct ucma_call *call);
 /* event.c */
 int ucma_event_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
 int ucma_events_check_room(struct ucma_context *ctx);
+int ucma_events_post(struct ucma_context *ctx, u32 type, u32 status, u64 argument);
 void ucma_events_move(struct ucma_context *ctx, struct ucma_file *to);
 void ucma_events_purge(struct ucma_context *ctx, struct ucma_group *only);
 int ucma_get_event(struct ucma_call *call);
@@ -246,6 +252,12 @@ bool ucma_init_qp_attr_valid(union ucma_in *in);
 int ucma_init_qp_attr(struct ucma_call *call);
 int ucma_query_route(struct ucma_call *call);
 int ucma_query(struct ucma_call *call);
+
+/* service.c */
+int ucma_resolve_service(struct ucma_call *call);
+int ucma_query_services(struct ucma_call *call);
+bool ucma_write_event_valid(union ucma_in *in);
+int ucma_write_event(struct ucma_call *call);
 
 /* multicast.c */
 struct ucma_group *ucma_group_find(struct ucma_context *ctx, u32 handle);

@@ -43,7 +43,7 @@ int kdapl_device_attach(struct dat_ia *ia, const char *name)
 
 	guard(mutex)(&kdapl_devices_lock);
 	list_for_each_entry(device, &kdapl_devices, node) {
-		if (strcmp(dev_name(&device->ib->dev), name) ||
+		if (strcmp(device->ib->name, name) ||
 		    !rdma_dev_access_netns(device->ib, ia->net))
 			continue;
 		kref_get(&device->ref);

@@ -5,6 +5,7 @@
  */
 #include <linux/inet.h>
 #include <rdma/ib_cm.h>
+#include <compat/inet.h>
 
 #include "dto.h"
 
@@ -109,7 +110,7 @@ int kdapl_link_connect(struct kdapl_link *link, const struct dat_connect_param *
 	if (param->timeout_ms != DAT_TIMEOUT_INFINITE)
 		queue_delayed_work(kdapl_wq, &link->deadline, msecs_to_jiffies(param->timeout_ms));
 
-	err = rdma_resolve_addr(link->id, inet_addr_is_any(from) ? NULL : from,
+	err = rdma_resolve_addr(link->id, inet_addr_is_any(&source) ? NULL : from,
 				(struct sockaddr *)&ep->remote, KDAPL_RESOLVE_TIMEOUT_MS);
 	if (!err)
 		return 0;

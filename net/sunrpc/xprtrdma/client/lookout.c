@@ -96,7 +96,7 @@ static bool ping(struct rpcrdma_lookout *lookout)
 	if (sock_create_kern(lookout->net, addr->sa_family, SOCK_RAW,
 			     ipv6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP, &sock))
 		return false;
-	answered = !kernel_connect(sock, addr, rdma_addr_size(addr), 0) &&
+	answered = !kernel_connect(sock, (void *)addr, rdma_addr_size(addr), 0) &&
 		   send_echo(sock, ipv6) > 0 && await_echo(sock, ipv6);
 	sock_release(sock);
 	return answered;

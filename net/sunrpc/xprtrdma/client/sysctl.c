@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The client's files in /proc/sys/sunrpc. */
 #include <linux/sunrpc/xprtrdma.h>
+#include <compat/sysctl.h>
 
 #include "../common/setting.h"
 #include "client.h"
@@ -35,7 +36,7 @@ static struct ctl_table_header *header;
 int rpcrdma_client_sysctl_init(void)
 {
 	header = register_sysctl("sunrpc", settings);
-	return header || !IS_ENABLED(CONFIG_SYSCTL) ? 0 : -ENOMEM;
+	return header ? 0 : -ENOMEM;
 }
 
 void rpcrdma_client_sysctl_exit(void)

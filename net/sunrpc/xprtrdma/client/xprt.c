@@ -5,6 +5,7 @@
 #include <linux/sunrpc/addr.h>
 
 #include "../common/address.h"
+#include "../common/rpc_buffer.h"
 #include "../module.h"
 #include "client.h"
 
@@ -15,7 +16,7 @@ static const struct rpc_timeout default_timeout = {
 
 static int buf_alloc(struct rpc_task *task)
 {
-	int err = rpc_malloc(task);
+	int err = rpcrdma_rpc_buffer_alloc(task);
 
 	if (!err)
 		rpcrdma_call_moor(to_call(task->tk_rqstp));
@@ -26,7 +27,7 @@ static void buf_free(struct rpc_task *task)
 {
 	rpcrdma_call_unmoor(to_call(task->tk_rqstp));
 	rpcrdma_call_abandon(to_call(task->tk_rqstp));
-	rpc_free(task);
+	rpcrdma_rpc_buffer_free(task);
 }
 
 /* The reply to a callback only poses as the holder of a credit. */

@@ -268,7 +268,7 @@ static void advance(struct rpcrdma_link *link, const struct rdma_cm_id *id,
 	if (link->state >= state)
 		return;
 	link->local = id->route.addr.src_addr;
-	strscpy(link->device_name, id->device->name);
+	strscpy(link->device_name, id->device->name, sizeof(link->device_name));
 	rdma_trail_add(&link->trail, link->state, INPUT_PROGRESS, state,
 		       RDMA_REASON_NONE, 0);
 	WRITE_ONCE(link->last_state, state);

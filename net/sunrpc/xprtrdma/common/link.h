@@ -17,6 +17,7 @@
 #include <rdma/cm_quirk.h>
 #include <rdma/cm_verbs.h>
 #include <rdma/rdma_cm.h>
+#include <compat/sunrpc.h>
 
 #include "cause.h"
 #include "header.h"

@@ -14,12 +14,13 @@ static struct rpcrdma_span gather(struct scatterlist *sg, u32 max_sg, struct pag
 	if (may_bounce && offset)
 		size = min_t(u32, size, PAGE_SIZE - offset);
 	else if (may_bounce && size > PAGE_SIZE)
-		size = round_down(size, PAGE_SIZE);
+		size -= offset_in_page(size);
 	left = size;
 	for (count = 0; left && count < max_sg; count++) {
 		u32 length = min_t(u32, left, PAGE_SIZE - offset);
 
-		sg_set_page(&sg[count], pages ? pages[base >> PAGE_SHIFT] : virt_to_page(base),
+		sg_set_page(&sg[count],
+			    pages ? pages[base >> PAGE_SHIFT] : virt_to_page((void *)base),
 			    length, offset);
 		base += length;
 		left -= length;

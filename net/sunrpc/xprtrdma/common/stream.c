@@ -4,8 +4,7 @@
  * which backs off to two minutes and gives up after a quarter of an hour, and no
  * verb changes either.  On any other device these functions do nothing.
  */
-#include <net/inet6_hashtables.h>
-#include <net/tcp.h>
+#include <compat/inet.h>
 
 #include "link.h"
 
@@ -16,7 +15,6 @@ bool rpcrdma_has_stream(const struct rdma_cm_id *id)
 
 static struct sock *look_up(struct net *net, const struct rdma_addr *addr)
 {
-	struct inet_hashinfo *table = net->ipv4.tcp_death_row.hashinfo;
 	const struct sockaddr_in6 *local6 = (const void *)&addr->src_addr;
 	const struct sockaddr_in6 *peer6 = (const void *)&addr->dst_addr;
 	const struct sockaddr_in *local = (const void *)&addr->src_addr;
@@ -25,12 +23,12 @@ static struct sock *look_up(struct net *net, const struct rdma_addr *addr)
 
 	guard(rcu)();
 	if (peer->sin_family == AF_INET)
-		return inet_lookup_established(net, table, peer->sin_addr.s_addr,
+		return inet_lookup_established(net, peer->sin_addr.s_addr,
 					       peer->sin_port, local->sin_addr.s_addr,
 					       local->sin_port, ifindex);
 	if (!IS_ENABLED(CONFIG_IPV6))
 		return NULL;
-	return __inet6_lookup_established(net, table, &peer6->sin6_addr, peer6->sin6_port,
+	return __inet6_lookup_established(net, &peer6->sin6_addr, peer6->sin6_port,
 					  &local6->sin6_addr, ntohs(local6->sin6_port),
 					  ifindex, 0);
 }
@@ -57,10 +55,10 @@ void rpcrdma_stream_limit(const struct rdma_cm_id *id, u32 ms)
 	sock_put(sk);
 }
 
-static bool is_backing_off(const struct inet_connection_sock *tcp)
+static bool is_backing_off(const struct sock *sk)
 {
-	return tcp->icsk_pending == ICSK_TIME_RETRANS && tcp->icsk_backoff &&
-	       time_after(tcp->icsk_timeout, jiffies + HZ);
+	return inet_csk(sk)->icsk_pending == ICSK_TIME_RETRANS && inet_csk(sk)->icsk_backoff &&
+	       time_after(tcp_timeout_expires(sk), jiffies + HZ);
 }
 
 static void retransmit_now(const struct rdma_cm_id *id, u32 heard_within)
@@ -71,7 +69,7 @@ static void retransmit_now(const struct rdma_cm_id *id, u32 heard_within)
 		return;
 	local_bh_disable();
 	bh_lock_sock(sk);
-	if (!sock_owned_by_user(sk) && is_backing_off(inet_csk(sk)) &&
+	if (!sock_owned_by_user(sk) && is_backing_off(sk) &&
 	    tcp_jiffies32 - inet_csk(sk)->icsk_ack.lrcvtime <= heard_within)
 		inet_csk_reset_xmit_timer(sk, ICSK_TIME_RETRANS, 1, TCP_RTO_MAX);
 	bh_unlock_sock(sk);

@@ -7,6 +7,7 @@
 #include <linux/sunrpc/clnt.h>
 
 #include "../common/address.h"
+#include "../common/rpc_buffer.h"
 #include "server.h"
 
 /* An accepted RPC reply with an empty verifier. */
@@ -91,8 +92,8 @@ static void destroy(struct rpc_xprt *xprt)
 static const struct rpc_xprt_ops ops = {
 	.alloc_slot = xprt_alloc_slot,
 	.free_slot = xprt_free_slot,
-	.buf_alloc = rpc_malloc,
-	.buf_free = rpc_free,
+	.buf_alloc = rpcrdma_rpc_buffer_alloc,
+	.buf_free = rpcrdma_rpc_buffer_free,
 	.connect = refuse_connect,
 	.reserve_xprt = xprt_reserve_xprt_cong,
 	.send_request = send_request,

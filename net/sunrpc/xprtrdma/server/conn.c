@@ -153,12 +153,12 @@ struct rpcrdma_conn *rpcrdma_conn_create(struct svc_xprt *listener, struct rdma_
 	return conn;
 }
 
-static struct rpcrdma_sizing size_for(struct rdma_cm_id *id)
+static struct rpcrdma_sizing size_for(struct rdma_cm_id *id, u32 max_pages)
 {
 	const struct ib_device_attr *limits = &id->device->attrs;
 	u32 sge = clamp_t(u32, READ_ONCE(max_send_sge), 1, limits->max_send_sge);
 	/* A batch is an MR's pages if rdma_rw uses MRs, and else the SGEs of one Read. */
-	u32 batches = rdma_rw_mr_factor(id->device, id->port_num, RPCSVC_MAXPAGES);
+	u32 batches = rdma_rw_mr_factor(id->device, id->port_num, max_pages);
 	bool uses_mrs = rdma_rw_mr_factor(id->device, id->port_num, limits->max_sge_rd + 1) == 1;
 	/* The end of the head cuts one part, and so does the end of each MR. */
 	u32 ctxs = RPCRDMA_MAX_READ_PARTS + 1 + (uses_mrs ? batches : 0);
@@ -167,7 +167,7 @@ static struct rpcrdma_sizing size_for(struct rdma_cm_id *id)
 	return (struct rpcrdma_sizing){
 		.credits = READ_ONCE(rpcrdma_server_settings.credits),
 		.extra_recvs = RPCRDMA_SERVER_CALLBACKS + 4,
-		.longest_op = 3 * ctxs + max_t(u32, batches, DIV_ROUND_UP(RPCSVC_MAXPAGES, sge)),
+		.longest_op = 3 * ctxs + max_t(u32, batches, DIV_ROUND_UP(max_pages, sge)),
 		.max_sge = sge,
 		.rdma_ctxs = ctxs,
 	};
@@ -176,7 +176,7 @@ static struct rpcrdma_sizing size_for(struct rdma_cm_id *id)
 static int build_and_accept(struct rpcrdma_conn *conn)
 {
 	struct rpcrdma_link *link = &conn->link;
-	struct rpcrdma_sizing sizing = size_for(link->id);
+	struct rpcrdma_sizing sizing = size_for(link->id, svc_serv_maxpages(conn->xprt.xpt_server));
 	u8 terms[RPCRDMA_PRIVATE_DATA_SIZE];
 	/* We expose no memory, so the client gets no responder resources. */
 	struct rdma_conn_param param = {

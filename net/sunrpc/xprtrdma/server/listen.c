@@ -186,7 +186,7 @@ static struct svc_xprt *create_listener(struct svc_serv *serv, struct net *net,
 	xprt = &listener->xprt;
 	svc_xprt_init(net, &rpcrdma_server_class, xprt, serv);
 	set_bit(XPT_LISTENER, &xprt->xpt_flags);
-	strscpy(xprt->xpt_remotebuf, "listener");
+	strscpy(xprt->xpt_remotebuf, "listener", sizeof(xprt->xpt_remotebuf));
 	svc_xprt_set_local(xprt, addr, addr_size);
 
 	scoped_guard(mutex, &listener->id_mutex)
@@ -254,6 +254,7 @@ static const struct svc_xprt_ops ops = {
 	.xpo_kill_temp_xprt = xprt_detach,
 	.xpo_detach = xprt_detach,
 	.xpo_free = xprt_free_memory,
+	SVC_XPRT_OLDER_OPS
 };
 
 struct svc_xprt_class rpcrdma_server_class = {

@@ -68,7 +68,7 @@ bool rpcrdma_pages_get(struct page **pages, u32 count)
 	while (filled < count) {
 		u32 before = filled;
 
-		filled = alloc_pages_bulk_array(GFP_KERNEL, count, pages);
+		filled = alloc_pages_bulk(GFP_KERNEL, count, pages);
 		if (filled == before)
 			return false;
 	}
@@ -77,19 +77,25 @@ bool rpcrdma_pages_get(struct page **pages, u32 count)
 	return true;
 }
 
-/* Do what sunrpc would do next with the pages of a reply, but with recycled ones. */
-void rpcrdma_pages_replace(struct svc_rqst *rqstp)
+/*
+ * Do what sunrpc would do next with the pages of a reply, but with recycled ones.
+ * A head that was copied can stay; the pages after it may be a file's.
+ */
+void rpcrdma_pages_replace(struct svc_rqst *rqstp, bool keep_head)
 {
-	struct page **first = rqstp->rq_respages;
-	long count = min(rqstp->rq_next_page, rqstp->rq_page_end) - first;
+	struct page **first = rqstp->rq_respages + keep_head;
+	long count = rqstp->rq_next_page - first;
 
-	if (count <= 0)
+	if (count < 0 || rqstp->rq_next_page > rqstp->rq_page_end)
 		return;
-	release_pages(first, count);
-	memset(first, 0, count * sizeof(*first));
-	rqstp->rq_respages += count;
-	/* sunrpc fills any slot that this cannot. */
-	rpcrdma_pages_get(first, count);
+	if (count) {
+		release_pages(first, count);
+		memset(first, 0, count * sizeof(*first));
+		if (!rpcrdma_pages_get(first, count))
+			return;
+	}
+	/* That leaves sunrpc nothing to release, and no slot to fill. */
+	rqstp->rq_next_page = rqstp->rq_respages;
 }
 
 void rpcrdma_pages_drain(void)

@@ -36,7 +36,7 @@ static void copy_call(struct svc_rqst *rqstp, const struct rpcrdma_header *hdr)
 	arg->len = hdr->body_size;
 	arg->buflen = hdr->body_size;
 	write_bytes_to_xdr_buf(arg, 0, (void *)rpcrdma_body(hdr), hdr->body_size);
-	rqstp->rq_respages = arg->pages + DIV_ROUND_UP(arg->page_len, PAGE_SIZE);
+	svc_call_takes_pages(rqstp, DIV_ROUND_UP(hdr->body_size, PAGE_SIZE));
 }
 
 /* Returns whether the thread now has a call. */
@@ -154,7 +154,7 @@ int rpcrdma_recvfrom(struct svc_rqst *rqstp)
 	struct rpcrdma_conn *conn = to_conn(xprt);
 	bool found = false;
 
-	rqstp->rq_respages = rqstp->rq_pages;
+	svc_call_takes_pages(rqstp, 0);
 	rqstp->rq_xprt_ctxt = NULL;
 	clear_bit(XPT_DATA, &xprt->xpt_flags);
 	/* A completion that the poll misses must leave the bit set. */
@@ -164,7 +164,6 @@ int rpcrdma_recvfrom(struct svc_rqst *rqstp)
 		found = find_call(conn, rqstp);
 		rpcrdma_link_leave(&conn->link);
 	}
-	rqstp->rq_next_page = rqstp->rq_respages;
 	svc_xprt_received(xprt);
 	if (!found)
 		return 0;

@@ -223,14 +223,6 @@ static noinline void refuse_oversize(struct rpcrdma_conn *conn, __be32 xid)
 			    "A reply fitted neither inline nor in the client's chunks");
 }
 
-static void recycle_pages(struct svc_rqst *rqstp, bool in_use)
-{
-	/* A head that was copied can stay; the pages after it may be a file's. */
-	if (!in_use)
-		rqstp->rq_respages++;
-	rpcrdma_pages_replace(rqstp);
-}
-
 int rpcrdma_sendto(struct svc_rqst *rqstp)
 {
 	struct rpcrdma_conn *conn = to_conn(rqstp->rq_xprt);
@@ -249,7 +241,7 @@ int rpcrdma_sendto(struct svc_rqst *rqstp)
 	else if (ret < 0)
 		rpcrdma_link_drop(link, RDMA_REASON_NO_MEMORY, ret);
 	else
-		recycle_pages(rqstp, ret);
+		rpcrdma_pages_replace(rqstp, !ret);
 
 	if (rpcrdma_sq_is_full(&link->sq))
 		rpcrdma_count(RPCRDMA_COUNT_SQ_FULL, 1);

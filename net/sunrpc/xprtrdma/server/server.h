@@ -109,7 +109,7 @@ int rpcrdma_sendto(struct svc_rqst *rqstp);
 
 /* pages.c */
 bool rpcrdma_pages_get(struct page **pages, u32 count);
-void rpcrdma_pages_replace(struct svc_rqst *rqstp);
+void rpcrdma_pages_replace(struct svc_rqst *rqstp, bool keep_head);
 void rpcrdma_pages_drain(void);
 
 /* transfer.c */

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The server's files in /proc/sys/sunrpc/svc_rdma. */
 #include "../common/setting.h"
+#include "defaults.h"
 #include "server.h"
 
+#include <compat/sysctl.h>
+
 struct rpcrdma_server_settings rpcrdma_server_settings = {
-	.credits = 64,
 	.inline_size = SZ_4K,
 };
 
@@ -18,7 +20,7 @@ static unsigned int inline_range[] = { SZ_4K, SZ_64K };
 static unsigned int read_range[] = { 1, U8_MAX };
 
 /* Any write resets a counter.  One with no data always reads as 0. */
-static int counter_handler(const struct ctl_table *table, int write, void *buffer,
+static int counter_handler(sysctl_const struct ctl_table *table, int write, void *buffer,
 			   size_t *size, loff_t *position)
 {
 	struct percpu_counter *counter = table->data;
@@ -65,8 +67,9 @@ int rpcrdma_server_sysctl_init(void)
 
 	if (err)
 		return err;
+	rpcrdma_server_settings.credits = rpcrdma_default_credits;
 	header = register_sysctl("sunrpc/svc_rdma", settings);
-	if (header || !IS_ENABLED(CONFIG_SYSCTL))
+	if (header)
 		return 0;
 	percpu_counter_destroy_many(rpcrdma_server_counters, RPCRDMA_NR_COUNTERS);
 	return -ENOMEM;

@@ -42,7 +42,8 @@ struct rpcrdma_transfer *rpcrdma_transfer_create(const struct rpcrdma_link *link
 						 u32 size, u32 runs)
 {
 	bool may_bounce = link->may_bounce && direction == DMA_FROM_DEVICE;
-	bool copy = direction == DMA_TO_DEVICE && size <= PAGE_SIZE;
+	/* A copy is kept until a later completion, so a large page would be a waste. */
+	bool copy = direction == DMA_TO_DEVICE && size <= SZ_4K && PAGE_SIZE == SZ_4K;
 	/* The ends of the head and of the pages can each cut one run, and a bounce both ends. */
 	u32 max_pieces = copy ? runs : (runs + 2) * (may_bounce ? 3 : 1);
 	u32 max_sg = copy ? runs : size / PAGE_SIZE + 2 * max_pieces;

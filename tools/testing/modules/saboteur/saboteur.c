@@ -29,7 +29,7 @@ static bool strikes(const char *verb)
 {
 	if (atomic_dec_if_positive(&countdown))
 		return false;
-	strscpy(last, verb);
+	strscpy(last, verb, sizeof(last));
 	return true;
 }
 

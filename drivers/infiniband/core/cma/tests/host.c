@@ -187,7 +187,7 @@ static void loopback_stands_for_the_first_device(struct kunit *test)
 
 	KUNIT_ASSERT_EQ(test, rdma_resolve_addr(end->id, NULL, address(test, "::1", 9), 1), 0);
 	EXPECT(end, ADDR_RESOLVED, 0);
-	KUNIT_EXPECT_STREQ(test, dev_name(&end->id->device->dev), "rxe0");
+	KUNIT_EXPECT_STREQ(test, end->id->device->name, "rxe0");
 	KUNIT_EXPECT_EQ(test, rdma_resolve_route(end->id, 1), -ENODEV);
 }
 
@@ -233,6 +233,18 @@ static void a_new_mac_reaches_only_live_ids(struct kunit *test)
 	EXPECT(live.active, DISCONNECTED, 0);
 	end_expect_nothing(closed.active);
 	end_expect_nothing(rejected.active);
+}
+
+/* That is how a new entry looks half way through its update. */
+static void a_blank_mac_is_no_move(struct kunit *test)
+{
+	static const u8 blank_mac[ETH_ALEN];
+	struct pair pair = pair_connect(test, RXE_IP);
+
+	neighbour_set(test, &init_net, blank_mac);
+	neighbour_set(test, &init_net, NULL);
+	end_destroy(pair.passive);
+	EXPECT(pair.active, DISCONNECTED, 0);
 }
 
 /* Stock leaves the lower id alive, pointing at the freed one. */
@@ -355,6 +367,7 @@ static struct kunit_case host_cases[] = {
 	KUNIT_CASE(resolution_says_what_is_missing),
 	KUNIT_CASE(loopback_stands_for_the_first_device),
 	KUNIT_CASE(a_new_mac_reaches_only_live_ids),
+	KUNIT_CASE(a_blank_mac_is_no_move),
 	KUNIT_CASE(refusing_a_new_mac_closes_the_connection),
 	KUNIT_CASE(a_new_mac_stays_in_its_namespace),
 	KUNIT_CASE(a_failover_is_an_address_change),

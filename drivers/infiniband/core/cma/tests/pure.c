@@ -89,7 +89,8 @@ static void network_changes_miss_an_ended_connection(struct kunit *test)
 static void falling_back_undoes_one_call(struct kunit *test)
 {
 	static const enum cma_input calls[] = {
-		CMA_BIND, CMA_LISTEN, CMA_RESOLVE_ADDR, CMA_RESOLVE_ROUTE, CMA_CONNECT
+		CMA_BIND, CMA_LISTEN, CMA_RESOLVE_ADDR, CMA_RESOLVE_SERVICE, CMA_RESOLVE_ROUTE,
+		CMA_CONNECT
 	};
 
 	for (int i = 0; i < ARRAY_SIZE(calls); i++) {

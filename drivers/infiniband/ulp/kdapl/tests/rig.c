@@ -25,7 +25,7 @@ static void rig_find_device(struct rig *rig)
 	id = MADE(rdma_create_id(&init_net, rig_ignore, NULL, RDMA_PS_TCP, IB_QPT_RC));
 	err = rdma_bind_addr(id, (struct sockaddr *)&rig->address);
 	if (!err)
-		strscpy(rig->device, dev_name(&id->device->dev));
+		strscpy(rig->device, id->device->name);
 	rdma_destroy_id(id);
 	OK(err);
 }
