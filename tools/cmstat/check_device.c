@@ -72,11 +72,21 @@ static bool carries_ipoib(const struct gid_entry *entry, const struct path *path
 				  guid[5], guid[6], guid[7]).s);
 }
 
+/* An older kernel's iWARP GID names no interface, but starts with its MAC address. */
+static bool starts_with_mac(const struct gid_entry *entry, const struct path *path)
+{
+	const uint8_t *mac = entry->gid.s6_addr;
+
+	return !strcmp(text_from_file("/sys/class/net/%s/address", path->interface).s,
+		       text_format("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
+				   mac[3], mac[4], mac[5]).s);
+}
+
 static bool serves_interface(const struct gid_entry *entry,
 			     const struct path *path)
 {
 	if (!*entry->interface.s)
-		return carries_ipoib(entry, path);
+		return carries_ipoib(entry, path) || starts_with_mac(entry, path);
 	return !strcmp(entry->interface.s, path->interface);
 }
 
@@ -110,12 +120,18 @@ static struct finding explain_no_device(const struct path *path)
 		      path->interface, other.device, other.interface.s);
 }
 
-/* Only rxe has "parent", and only the initial namespace has this sysctl. */
-static bool is_rxe_outside_initial_namespace(const char *device)
+static bool has_roce_socket(void)
 {
-	return file_exists(DEVICES "/%s/parent", device) &&
-	       file_exists("/proc/sys/net/core") &&
-	       !file_exists("/proc/sys/net/core/netdev_max_backlog");
+	FILE *table = fopen("/proc/net/udp", "re");
+	unsigned int port = 0;
+	char line[256];
+
+	while (table && port != ROCE_UDP_PORT && fgets(line, sizeof(line), table))
+		if (sscanf(line, " %*u: %*x:%x", &port) != 1)
+			port = 0;
+	if (table)
+		fclose(table);
+	return !table || port == ROCE_UDP_PORT;
 }
 
 static bool port_has_pkey(const struct path *path, unsigned long pkey)
@@ -168,9 +184,10 @@ struct finding check_device(struct path *path)
 	else
 		path->transport = *entry.interface.s ? TRANSPORT_ROCE : TRANSPORT_IB;
 
-	if (is_rxe_outside_initial_namespace(entry.device))
-		return failed("Connect from the host's own network namespace.",
-			      "%s is soft RoCE, which works only in the initial namespace",
+	/* Only rxe has "parent". */
+	if (file_exists(DEVICES "/%s/parent", entry.device) && !has_roce_socket())
+		return failed("Connect from the host's own network namespace, or add an rxe device in this one if the kernel allows that.",
+			      "%s is soft RoCE, and has no UDP socket in this namespace",
 			      entry.device);
 	state = text_from_file(DEVICES "/%s/ports/%u/state", entry.device, entry.port);
 	if (path->transport == TRANSPORT_IB && !strstr(state.s, "DOWN"))

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "json.h"
+#include "review.h"
 #include "text.h"
 
 #define LIBRARY "rdma_cmlib"
@@ -189,7 +190,8 @@ static enum status judge(const struct module *modules, const char **summary)
 	return foreign || stale ? STATUS_PROBLEM : STATUS_OK;
 }
 
-static void print_json(const struct module *modules, const char *summary)
+static void print_json(const struct module *modules, const char *summary,
+		       const struct review *review)
 {
 	const struct module *module;
 
@@ -209,6 +211,9 @@ static void print_json(const struct module *modules, const char *summary)
 	}
 	json_end();
 	json_string("summary", summary);
+	json_string("kernel", review->running.s);
+	json_string("last_reviewed", review->last);
+	json_bool("reviewed", !*review->warning.s);
 	json_end();
 }
 
@@ -231,6 +236,7 @@ enum status cmd_status(const struct options *options)
 {
 	struct module modules[ARRAY_SIZE(module_names)] = {};
 	struct utsname kernel;
+	struct review review;
 	const char *summary;
 	enum status status;
 	size_t i;
@@ -243,9 +249,13 @@ enum status cmd_status(const struct options *options)
 		modules[i].match = compare_with_disk(&modules[i]);
 	}
 	status = judge(modules, &summary);
-	if (options->json)
-		print_json(modules, summary);
-	else
+	review = review_of(&kernel);
+	if (options->json) {
+		print_json(modules, summary, &review);
+	} else {
 		print_table(modules, summary);
+		if (*review.warning.s)
+			text_line("%s", review.warning.s);
+	}
 	return status;
 }

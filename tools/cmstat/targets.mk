@@ -6,16 +6,17 @@ prefix ?= /usr/local
 CMSTAT := $(BUILD)/bin/cmstat
 cmstat-sources := $(wildcard tools/cmstat/*.c)
 cmstat-flags := -O2 -Wall -Wextra -Wno-unused-parameter -D_GNU_SOURCE \
-		-DHAWSER_VERSION='"$(VERSION)"' -Iinclude/uapi
+		-DHAWSER_VERSION='"$(VERSION)"' -Iinclude/uapi \
+		-DHAWSER_REVIEWED='$(shell awk '/^[0-9]/ { printf "\"%s\",", $$2 }' scripts/kernels)'
 
 all: cmstat
 guest-programs: $(CMSTAT)
 cmstat: $(CMSTAT) ## Build the administrator's command, build/bin/cmstat
 
 $(CMSTAT): $(cmstat-sources) $(wildcard tools/cmstat/*.h) \
-	   include/uapi/rdma/rdma_flight.h debian/changelog
+	   include/uapi/rdma/rdma_flight.h debian/changelog scripts/kernels
 	@echo '#include <libmnl/libmnl.h>' | $(CC) $(CPPFLAGS) -E - >/dev/null 2>&1 || \
-		{ echo 'Hawser: cmstat needs libmnl. Install libmnl-dev.' >&2; exit 1; }
+		{ echo 'Hawser: cmstat needs libmnl. Install libmnl-dev, or libmnl-devel.' >&2; exit 1; }
 	@mkdir -p $(@D)
 	@echo '  CC      $@'
 	@$(CC) $(cmstat-flags) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@.$$$$ \
