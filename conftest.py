@@ -5,6 +5,7 @@ import collections
 import pytest
 
 from lab import Lab
+from lab.cache import Unavailable
 
 counts = collections.Counter()
 
@@ -36,6 +37,9 @@ def pytest_runtest_makereport(item, call):
     """A test passes only if its guests are healthy afterwards."""
     outcome = yield
     report = outcome.get_result()
+    if call.excinfo and call.excinfo.errisinstance(Unavailable):
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), item.location[1], str(call.excinfo.value))
     lab = (item.funcargs or {}).get("lab")
     if not lab:
         return

@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import ContextManager
 
 from . import images
+from .apt import Archive
 from .cache import CPUS, TOP, LabError, digest, host, locked, say
 from .kernel import Kernel
+from .toolchain import Toolchain
 
 BUILD = TOP / "build"
 
@@ -46,7 +48,7 @@ def modules(kernel: Kernel, folders: frozenset[str]) -> list[Path]:
         make("modules", f"KERNEL={kernel.name}", "KDIR=", "DOTCONFIG=/dev/null", f"ONLY={only}",
              f"BUILD={OBJECTS}", f"COVERAGE={COVERAGE or ''}")
         tree = OBJECTS / kernel.release
-        paths = [Path(line).with_suffix(".ko")
+        paths = [(tree / line).with_suffix(".ko")
                  for line in (tree / "modules.order").read_text().splitlines()]
         for folder in folders:
             built[folder] = [path for path in paths if folder in path.relative_to(tree).parts]
@@ -54,9 +56,11 @@ def modules(kernel: Kernel, folders: frozenset[str]) -> list[Path]:
 
 
 @cache
-def programs() -> Path:
-    make("guest-programs")
-    return BUILD / "bin"
+def programs(userland: Archive = Archive()) -> Path:
+    toolchain, folder = Toolchain(userland), BUILD / str(userland)
+    toolchain.run("make", "-C", TOP, f"-j{CPUS}", "guest-programs", f"BUILD={folder}",
+                  f"CC={toolchain.tool('gcc')}")
+    return folder / "bin"
 
 
 @cache
@@ -74,12 +78,13 @@ def _pack(kernel: Kernel, ours: frozenset[str], drivers: frozenset[str],
         raise LabError(f"the build made no {', '.join(sorted(missing))}")
     with tempfile.TemporaryDirectory() as name:
         tree = Path(name)
-        shutil.copytree(programs(), tree / "usr/local/bin")
+        shutil.copytree(programs(kernel.userland), tree / "usr/local/bin")
         folder = tree / "usr/lib/modules" / kernel.release
         (folder / "updates").mkdir(parents=True)
-        for path in [*built, *models]:
-            if path.stem in ours or path.stem not in FOLDERS:
-                host("strip", "-g", "-o", folder / "updates" / path.name, path)
+        copies = [shutil.copy(path, folder / "updates") for path in [*built, *models]
+                  if path.stem in ours or path.stem not in FOLDERS]
+        if copies:
+            kernel.toolchain.run(kernel.toolchain.tool("strip"), "-g", *copies)
         links = [folder / name for name in ("kernel", "modules.order", "modules.builtin",
                                             "modules.builtin.modinfo")]
         for link in links:

@@ -25,6 +25,10 @@ class LabError(Exception):
     """Something went wrong that the message explains without a traceback."""
 
 
+class Unavailable(LabError):
+    """The kernel that $HAWSER_KERNEL names cannot do this, so the test is skipped."""
+
+
 def say(text: str) -> None:
     print(f"lab: {text}", file=sys.stderr, flush=True)
 

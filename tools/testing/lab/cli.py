@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import runpy
 import sys
 from pathlib import Path
 
 from . import apt, bench, coverage, demo, kernel, kunit, lint
-from .cache import TOP, LabError, locked, say
+from .cache import TOP, LabError, say
 from .guest import ADAPTERS, CM, Spec, module_names
 from .session import Lab
 
@@ -20,9 +21,16 @@ def _kdir(args: argparse.Namespace) -> int:
 
 
 def _update(args: argparse.Namespace) -> int:
-    with locked("apt"):
-        apt.update()
+    apt.forget()
     return 0
+
+
+def _within(args: argparse.Namespace) -> int:
+    # One release's make does not understand another's job server.
+    os.environ["MAKEFLAGS"] = re.sub(r" (-j\d*|--jobserver\S+)", "",
+                                     os.environ.get("MAKEFLAGS", ""))
+    command = tuple(kernel.get(args.kernel).toolchain.command(*args.command))
+    os.execvp(command[0], command)
 
 
 def _run(args: argparse.Namespace) -> int:
@@ -78,6 +86,11 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser("kdir", help="fetch or build a kernel; print its KDIR")
     command.add_argument("kernel", choices=kernel.KERNELS)
     command.set_defaults(action=_kdir)
+
+    command = commands.add_parser("within", help="run a command with a kernel's compiler")
+    command.add_argument("kernel", choices=kernel.KERNELS)
+    command.add_argument("command", nargs=argparse.REMAINDER)
+    command.set_defaults(action=_within)
 
     command = commands.add_parser("update", help="follow Debian to its current packages")
     command.set_defaults(action=_update)

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Iterable, Iterator
 
-from .cache import CACHE, CPUS, TOP, LabError, cached, digest, host, locked
+from .cache import CACHE, CPUS, TOP, LabError, Unavailable, cached, digest, locked
 from .kernel import Kernel, source
 
 ADAPTERS = TOP / "tools/testing/adapters"
@@ -155,7 +155,8 @@ def _build(kernel: Kernel, driver: Driver, variant: str, edits: list[Edit],
     name = f"{driver.name}-{variant}-{kernel.cache_name}"
 
     def fill(folder: Path) -> None:
-        files = {path.name: path.read_text() for path in (source() / driver.folder).iterdir()}
+        files = {path.name: path.read_text() for path in (source(kernel.origin.series) /
+                                                          driver.folder).iterdir()}
         apply(edits, files)
         files["Makefile"] += f"{driver.module}-y += {objects}\n" + "".join(
             f"CFLAGS_{name} := -Werror -Wmissing-prototypes\n" for name in objects.split())
@@ -165,10 +166,12 @@ def _build(kernel: Kernel, driver: Driver, variant: str, edits: list[Edit],
             for file, text in (files | additions).items():
                 if not (work / file).exists() or (work / file).read_text() != text:
                     (work / file).write_text(text)
-            host("env", "-u", "MAKEFLAGS", "make", "-C", kernel.kdir, f"M={work}", f"-j{CPUS}",
-                 f"CONFIG_RDMA_{driver.name.upper()}=m", "CONFIG_DEBUG_INFO_BTF_MODULES=",
-                 "CFLAGS_MODULE=-g0", "KCSAN_SANITIZE=n", "modules")
-            host("strip", "-g", "-o", folder / f"{driver.module}.ko", work / f"{driver.module}.ko")
+            toolchain = kernel.toolchain
+            toolchain.run("make", "-C", kernel.kdir, f"M={work}", f"-j{CPUS}",
+                          f"CONFIG_RDMA_{driver.name.upper()}=m", "CONFIG_DEBUG_INFO_BTF_MODULES=",
+                          "CFLAGS_MODULE=-g0", "KCSAN_SANITIZE=n", "modules")
+            toolchain.run(toolchain.tool("strip"), "-g", "-o", folder / f"{driver.module}.ko",
+                          work / f"{driver.module}.ko")
 
     return cached(f"{name}-{digest(repr(edits), *additions.values())}",
                   f"building the {variant} {driver.name} for the {kernel.name} kernel",
@@ -188,5 +191,7 @@ def unedited_siw(kernel: Kernel) -> Path:
 @cache
 def with_models(kernel: Kernel, driver: Driver) -> Path:
     """The driver with the adapter models in it, and rxe with the InfiniBand link layer too."""
+    if kernel.origin.series == "6.1":
+        raise Unavailable("the adapter models and InfiniBand need a newer rxe than 6.1's")
     ours = [*ADAPTERS.glob("adapter*"), *(ADAPTERS.glob("soft_ib*") if driver is RXE else ())]
     return _build(kernel, driver, "modelled", MODEL_EDITS[driver], ours)

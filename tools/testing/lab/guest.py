@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Callable, Collection, Iterator, TypeVar
 
 from . import build, coverage, drivers, images, kernel, qemu, subnet
-from .cache import LabError
+from .cache import LabError, Unavailable
 from .channel import STDOUT, TIMEOUT, Job
 
 T = TypeVar("T")
@@ -27,8 +27,9 @@ ADAPTERS = {"mlx5": ("rxe", "ib"), "mlx4": ("rxe", "ib"), "mthca": ("ib",), "bnx
             "irdma": ("siw", "rxe"), "qedr": ("rxe", "siw"), "cxgb4": ("siw",), "erdma": ("siw",)}
 DEVICES = {"rxe": "rxe0", "siw": "siw0", "ib": "hca0"}
 
+# A POWER guest finds its firmware's storage empty.
 WARNING = re.compile(
-    r"^.*(?:WARNING:|BUG:|kernel BUG|Oops|UBSAN:|Kernel panic|"
+    r"^.*(?:WARNING:(?! nvram)|BUG:|kernel BUG|Oops|UBSAN:|Kernel panic|"
     r"INFO: task .* blocked|INFO: trying to register|rcu: INFO:|unregister_netdevice: waiting|"
     r"disagrees about version|Out of memory:).*", re.M)
 
@@ -62,6 +63,12 @@ class Spec:
     def model(self) -> str:
         """Empty if the devices are plain rxe or siw, with no DMA."""
         return self.adapter or "plain" * (self.bounce or self.fabric == "ib")
+
+
+def _kernel_for(spec: Spec) -> str:
+    """$HAWSER_KERNEL takes the place of the usual kernel, and of its builds with checkers."""
+    other = os.environ.get("HAWSER_KERNEL")
+    return other if other and spec.kernel in ("debian", *kernel.BUILT) else spec.kernel
 
 
 def module_names(text: str) -> frozenset[str]:
@@ -112,7 +119,7 @@ class Guest:
         self._machine: qemu.Machine | None = None
 
         # The slow steps come here, before the lab queues for its turn.
-        self.kernel = kernel.get(spec.kernel)
+        self.kernel = kernel.get(_kernel_for(spec))
         self._hardware = qemu.Hardware(self.kernel, spec.cpus, spec.memory, spec.icount,
                                        spec.bounce)
         self._counting = build.COVERAGE and bool(self.ours)
@@ -120,8 +127,9 @@ class Guest:
                   for fabric in self.fabrics if spec.model]
         self._payload = build.payload(self.kernel, self.ours, frozenset(
             [*spec.drivers, *[coverage.READER] * self._counting]), frozenset(models))
-        self._packages = images.extra_packages(spec.packages) if spec.packages else None
-        qemu.snapshot(self._hardware)
+        self._packages = (images.extra_packages(self.kernel.userland, spec.packages)
+                          if spec.packages else None)
+        qemu.prepare(self._hardware)
 
     @property
     def machine(self) -> qemu.Machine:
@@ -297,13 +305,20 @@ class Guest:
 
     def kernel_kib(self) -> int:
         """Memory that is neither free nor in files or processes."""
-        text = self.out("sync; echo 3 >/proc/sys/vm/drop_caches; cat /proc/meminfo /proc/zoneinfo")
+        text = self.out("sync; echo 3 >/proc/sys/vm/drop_caches; cat /proc/meminfo /proc/zoneinfo\n"
+                        "grep -m1 KernelPageSize /proc/self/smaps")
         kib = {name: int(size) for name, size in re.findall(r"^(\w+): +(\d+) kB", text, re.M)}
-        on_cpu_lists = 4 * sum(map(int, re.findall(r"count: +(\d+)", text)))
+        on_cpu_lists = kib["KernelPageSize"] * sum(map(int, re.findall(r"count: +(\d+)", text)))
         return kib["MemTotal"] - kib["MemFree"] - kib["Cached"] - kib["AnonPages"] - on_cpu_lists
+
+    def needs_fault_injection(self) -> None:
+        if self.kernel.name not in kernel.BUILT:
+            raise Unavailable("fault injection needs the debug kernel")
 
     def check_leaks(self) -> None:
         """Fails if kmemleak finds anything. It reports only what is 5 s old and seen twice."""
+        if self.kernel.name != self.spec.kernel:
+            return
         report = self.out("cd /sys/kernel/debug; sleep 5 & echo scan >kmemleak; wait\n"
                           "echo scan >kmemleak; cat kmemleak; echo clear >kmemleak", 600)
         if report:

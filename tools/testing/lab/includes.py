@@ -65,6 +65,10 @@ def check(name: str) -> Iterator[str]:
         for files, headers, why in FORBIDDEN:
             if re.match(files, name) and re.search(headers, header):
                 yield f"includes {header}, but {why}"
+    if "dev_name(" in path.read_text():
+        yield "calls dev_name(), whose string a rename frees: use the device's name member"
+    if re.search(r"\bHAVE_[A-Z]|LINUX_VERSION_CODE", path.read_text()):
+        yield "tests for a kernel, which only compat/ may"
     if module.name == "cma" and not re.match("ib|sidr|iw", path.stem):
         code = re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.S)
         for call in LOWER_CM_CALL.finditer(code):

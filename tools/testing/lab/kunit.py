@@ -2,12 +2,13 @@
 """Runs the *_test.ko modules in a debug guest that has an rxe and a siw device."""
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from dataclasses import dataclass, field
 
 from . import build
-from .cache import TOP, LabError
+from .cache import TOP, LabError, Unavailable
 from .guest import CM, Spec
 from .session import Lab
 
@@ -53,6 +54,8 @@ def _ours(folder: str) -> frozenset[str]:
 
 
 def run(lab: Lab, folder: str, modules: str = "*_test", cases: str = "") -> Results:
+    if os.environ.get("HAWSER_KERNEL"):
+        raise Unavailable("KUnit needs the debug kernel")
     guest = lab.guest(Spec(_ours(folder), "debug", "rxe+siw", cpus=2, load=()), fresh=True)
     names = [path.stem for path in build.modules(guest.kernel, frozenset([folder]))
              if path.match(f"{modules}.ko") and path.match("*_test.ko")]

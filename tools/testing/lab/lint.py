@@ -20,6 +20,7 @@ EXEMPT = {
     r"net/sunrpc/xprtrdma/tests/header_test\.c": "COMPLEX_MACRO",  # lists of words
     r"tools/testing/modules/saboteur/": "CONST_STRUCT,MACRO_ARG_PRECEDENCE",  # it rewrites ops
     r"tools/testing/adapters/": "CONST_STRUCT",  # and so do these
+    r"compat/": "COMPLEX_MACRO,MACRO_ARG_UNUSED,MACRO_ARG_REUSE,MACRO_ARG_PRECEDENCE,ENOSYS",
     r"include/rdma/cm_reason": "COMPLEX_MACRO,MACRO_ARG_UNUSED",
     r".*/kdapl/(ep_fsm\.[ch]|table\.c)": "COMPLEX_MACRO,MACRO_ARG_UNUSED",
     r".*trace(/.*)?\.h": "OPEN_ENDED_LINE,PARENTHESIS_ALIGNMENT,COMPLEX_MACRO,MACRO_ARG_UNUSED",

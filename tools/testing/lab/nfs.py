@@ -34,9 +34,9 @@ def export(server: Guest, options: str = "secure") -> None:
     """)
 
 
-def start(server: Guest, threads: int = 8, lease: int = 10) -> None:
-    """Starts nfsd with the 1 MiB payloads of a larger host. NFSv4 can still have 10 s of grace."""
-    server.run("echo 1048576 >/proc/fs/nfsd/max_block_size\n"
+def start(server: Guest, threads: int = 8, lease: int = 10, payload: int = 1 << 20) -> None:
+    """Starts nfsd with the payloads of a larger host. NFSv4 can still have 10 s of grace."""
+    server.run(f"echo {payload} >/proc/fs/nfsd/max_block_size\n"
                f"rpc.nfsd -V 3 -V 4.0 -G 10 -L {lease} --rdma={PORT} {threads}\n{END_GRACE}")
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""QEMU processes. Each kind of machine boots once; guests resume from its snapshot."""
+"""QEMU processes. Each kind of PC boots once, and guests resume from its snapshot."""
 from __future__ import annotations
 
 import json
@@ -21,14 +21,37 @@ from .cache import LabError, cached, digest, host
 from .channel import Channel
 from .kernel import Kernel, get
 
-QEMU = "qemu-system-x86_64"
-BARE = ["-machine", "q35,sata=off,smbus=off", "-nodefaults", "-display", "none", "-no-reboot"]
-TCG = ["-accel", "tcg,tb-size=512", "-cpu", "Nehalem"]
+BARE = ["-nodefaults", "-display", "none", "-no-reboot"]
+TCG = ["-accel", "tcg,tb-size=512"]
 KVM = ["-accel", "kvm", "-cpu", "host"]
+
+
+@dataclass(frozen=True)
+class Board:
+    program: str
+    machine: str
+    cpu: str
+    console: str
+    bus: str = "pci"
+
+    @property
+    def serial(self) -> list[str]:
+        return ["-device", "sclpconsole,chardev=console"] if self.bus == "ccw" else [
+            "-serial", "chardev:console"]
+
+
+BOARDS = {
+    # QEMU 7.2 can corrupt the flags at a cmpxchg16b, which the slab allocator uses.
+    "amd64": Board("qemu-system-x86_64", "q35,sata=off,smbus=off", "Nehalem,-cx16", "ttyS0"),
+    "arm64": Board("qemu-system-aarch64", "virt", "neoverse-n1", "ttyAMA0"),
+    "ppc64el": Board("qemu-system-ppc64", "pseries,x-vof=on", "power9", "hvc0"),
+    "s390x": Board("qemu-system-s390x", "s390-ccw-virtio", "qemu", "ttysclp0", "ccw"),
+}
+PC = BOARDS["amd64"]
 
 # The watchdogs allow for a host that is busy with other guests. A guest that outlived an oops
 # would only hang until its test timed out.
-CMDLINE = ("console=ttyS0 oops=panic panic=-1 nokaslr mitigations=off tsc=reliable no_timer_check "
+CMDLINE = ("oops=panic panic=-1 nokaslr mitigations=off tsc=reliable no_timer_check "
            "cryptomgr.notests watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120 "
            "log_buf_len=4M printk.devkmsg=on loglevel=7")
 # 192 MiB of bounce buffers, through which every DMA mapping goes.
@@ -38,7 +61,7 @@ BOUNCE = " swiotlb=98304,force"
 PREPARE = """
 ldconfig
 sysctl -qw net.ipv6.conf.default.accept_dad=0 net.ipv6.conf.default.router_solicitations=0
-modprobe -a virtio_net crc32_generic configfs ib_uverbs
+modprobe -a virtio_net configfs ib_uverbs
 mount -t configfs configfs /sys/kernel/config
 sysctl -qw net.ipv6.conf.eth0.accept_dad=0
 ip link set lo up
@@ -46,19 +69,20 @@ ip link set lo up
 
 
 @cache
-def _accelerator() -> list[str]:
-    """KVM if it really boots a kernel: /dev/kvm can open and yet not work."""
+def _kvm_works() -> bool:
+    """Whether it really boots a kernel: /dev/kvm can open and yet not work."""
     def probe(folder: Path) -> None:
         boot = subprocess.run(
-            ["timeout", "-sKILL", "10", QEMU, *BARE, *KVM, "-m", "512", "-serial", "stdio",
-             "-kernel", get("debian").image, "-append", CMDLINE],
+            ["timeout", "-sKILL", "10", PC.program, "-machine", PC.machine, *BARE, *KVM,
+             "-m", "512", "-serial", "stdio", "-kernel", get("debian").image,
+             "-append", f"console={PC.console} {CMDLINE}"],
             stdin=subprocess.DEVNULL, capture_output=True)
         if b"Unable to mount root" in boot.stdout:
             (folder / "works").touch()
 
     if os.environ.get("HAWSER_KVM") == "0" or not os.access("/dev/kvm", os.R_OK | os.W_OK):
-        return TCG
-    return KVM if (cached("kvm", "trying KVM", probe) / "works").exists() else TCG
+        return False
+    return (cached("kvm", "trying KVM", probe) / "works").exists()
 
 
 @dataclass(frozen=True)
@@ -70,20 +94,37 @@ class Hardware:
     bounce: bool = False
 
     @property
+    def board(self) -> Board:
+        return BOARDS[self.kernel.arch]
+
+    @property
     def cmdline(self) -> str:
-        return CMDLINE + BOUNCE * self.bounce
+        return f"console={self.board.console} {CMDLINE}{BOUNCE * self.bounce}"
+
+    @property
+    def uses_kvm(self) -> bool:
+        return self.board == PC and not self.icount and _kvm_works()
+
+    def _processor(self) -> list[str]:
+        if self.icount:
+            # The allocator's cost is part of what is counted.
+            return [*TCG, "-cpu", self.board.cpu.removesuffix(",-cx16"), "-icount",
+                    "shift=0,sleep=off"]
+        return KVM if self.uses_kvm else [*TCG, "-cpu", self.board.cpu]
 
     def arguments(self) -> list[str]:
-        processor = [*TCG, "-icount", "shift=0,sleep=off"] if self.icount else _accelerator()
-        arguments = [*BARE, *processor, "-smp", str(self.cpus), "-m", str(self.memory),
-                     "-machine", "memory-backend=ram", "-kernel", str(self.kernel.image),
+        bus = self.board.bus
+        arguments = [*BARE, *self._processor(), "-smp", str(self.cpus), "-m", str(self.memory),
+                     "-machine", f"{self.board.machine},memory-backend=ram",
+                     "-kernel", str(self.kernel.image),
                      "-initrd", str(images.initramfs(self.kernel)), "-append", self.cmdline,
-                     "-device", "virtio-serial-pci,max_ports=2",
+                     "-device", f"virtio-serial-{bus},max_ports=2",
                      "-device", "virtserialport,chardev=agent",
-                     "-device", "virtio-net-pci,netdev=cable,romfile=,rx_queue_size=1024",
-                     "-device", "virtio-9p-pci,fsdev=share,mount_tag=share",
+                     "-device", f"virtio-net-{bus},netdev=cable,rx_queue_size=1024" +
+                     ",romfile=" * (bus == "pci"),
+                     "-device", f"virtio-9p-{bus},fsdev=share,mount_tag=share",
                      "-chardev", "null,id=nowhere"]
-        for folder in (images.root(), images.stock(self.kernel)):
+        for folder in (images.root(self.kernel.userland), images.stock(self.kernel)):
             arguments += ["-drive", f"file={folder}/disk,format=raw,if=virtio,readonly=on"]
         return arguments
 
@@ -97,10 +138,10 @@ class Machine:
         (agent, far_agent), (monitor, far_monitor) = socket.socketpair(), socket.socketpair()
         with far_agent, far_monitor, self._errors.open("a") as errors:
             self._process = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "KILL", QEMU, *hardware.arguments(), *arguments,
+                ["setpriv", "--pdeathsig", "KILL", hardware.board.program, *hardware.arguments(),
+                 *arguments, *hardware.board.serial,
                  "-object", f"memory-backend-file,id=ram,size={hardware.memory}M,{ram}",
                  "-chardev", f"file,id=console,append=on,path={log}.console",
-                 "-serial", "chardev:console",
                  "-chardev", f"socket,id=agent,fd={far_agent.fileno()}",
                  "-chardev", f"socket,id=qmp,fd={far_monitor.fileno()}",
                  "-mon", "qmp,mode=control"],
@@ -163,14 +204,21 @@ def _share(folder: Path) -> list[str]:
 
 def _known_clock(hardware: Hardware, folder: Path) -> list[str]:
     """An emulated guest has the host's TSC, and on a busy host misjudges its rate tenfold."""
-    if hardware.icount or _accelerator() == KVM:
+    if hardware.icount or hardware.uses_kvm or hardware.board != PC:
         return []
     host("gcc", "-O2", "-o", folder / "tsc", Path(__file__).with_name("tsc.c"))
     return ["-append", f"{hardware.cmdline} tsc_early_khz={int(host(folder / 'tsc'))}"]
 
 
+def prepare(hardware: Hardware) -> None:
+    """Does the slow steps that come before a guest can start."""
+    hardware.arguments()
+    if hardware.board == PC:
+        _snapshot(hardware)
+
+
 @cache
-def snapshot(hardware: Hardware) -> Path:
+def _snapshot(hardware: Hardware) -> Path:
     def fill(folder: Path) -> None:
         (folder / "ram").unlink(missing_ok=True)
         machine = Machine(hardware, folder / "boot", f"mem-path={folder}/ram,share=on",
@@ -186,19 +234,26 @@ def snapshot(hardware: Hardware) -> Path:
         finally:
             machine.kill()
 
-    key = digest(host(QEMU, "--version"), PREPARE, *hardware.arguments())
+    key = digest(host(hardware.board.program, "--version"), PREPARE, *hardware.arguments())
     return cached(f"snapshot-{key}", f"booting the {hardware.kernel.name} kernel", fill)
 
 
 def resume(hardware: Hardware, log: Path, plug: Path, peer: Path, share: Path | None) -> Machine:
     """Starts a guest whose cable runs from the socket `plug` to the socket `peer`."""
-    folder = snapshot(hardware)
-    machine = Machine(hardware, log, f"mem-path={folder}/ram,share=off", [
-        "-incoming", "defer", *_share(share or plug.parent), "-netdev",
-        f"dgram,id=cable,local.type=unix,local.path={plug},remote.type=unix,remote.path={peer}"])
-    machine.migrate("migrate-incoming", f"exec:cat {shlex.quote(str(folder))}/devices")
-    machine.qmp("cont")
-    machine.channel.resume()
+    plugs = [*_share(share or plug.parent), "-netdev", "dgram,id=cable,local.type=unix,"
+             f"local.path={plug},remote.type=unix,remote.path={peer}"]
+    if hardware.board == PC:
+        folder = _snapshot(hardware)
+        machine = Machine(hardware, log, f"mem-path={folder}/ram,share=off",
+                          ["-incoming", "defer", *plugs])
+        machine.migrate("migrate-incoming", f"exec:cat {shlex.quote(str(folder))}/devices")
+        machine.qmp("cont")
+        machine.channel.resume()
+    else:
+        # Under QEMU 7.2, a resumed POWER guest gets no timer interrupts.
+        machine = Machine(hardware, log, f"mem-path={plug.parent},share=off", plugs)
+        machine.channel.resume()
+        machine.channel.start(PREPARE).wait(900)
     if longest_ms := int(os.environ.get("HAWSER_STALL_MS", 0)):
         machine.stall_at_random(longest_ms / 1000)
     return machine

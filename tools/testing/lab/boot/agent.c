@@ -5,6 +5,7 @@
  * ../channel.py is the other end.
  */
 #define _GNU_SOURCE
+#include <endian.h>
 #include <errno.h>
 #include <error.h>
 #include <fcntl.h>
@@ -23,6 +24,7 @@
 
 enum kind { RUN, SIGNAL, RESUME, STDOUT, STDERR, EXIT };
 
+/* Little-endian, as is the time that the host sends. */
 struct frame {
 	uint32_t kind;
 	uint32_t job;
@@ -74,7 +76,7 @@ static void write_all(int fd, const void *buffer, size_t length)
 
 static void reply(enum kind kind, uint32_t job, const void *data, uint32_t length)
 {
-	struct frame frame = { kind, job, length };
+	struct frame frame = { htole32(kind), htole32(job), htole32(length) };
 
 	write_all(port, &frame, sizeof(frame));
 	write_all(port, data, length);
@@ -137,9 +139,10 @@ static void run(uint32_t id, const char *payload, size_t length)
 static void resume(const void *payload, size_t length)
 {
 	int random = must(open("/dev/urandom", O_WRONLY));
+	const uint64_t *now = payload;
 	int bits = 256;
 
-	must(clock_settime(CLOCK_REALTIME, payload));
+	must(clock_settime(CLOCK_REALTIME, &(struct timespec){ le64toh(now[0]), le64toh(now[1]) }));
 	write_all(random, payload, length);
 	must(ioctl(random, RNDADDTOENTCNT, &bits));
 	must(ioctl(random, RNDRESEEDCRNG));
@@ -152,6 +155,7 @@ static void obey(void)
 	char *payload;
 
 	read_all(&frame, sizeof(frame));
+	frame = (struct frame){ le32toh(frame.kind), le32toh(frame.job), le32toh(frame.length) };
 	payload = allocate(frame.length);
 	read_all(payload, frame.length);
 

@@ -189,9 +189,15 @@ def lengths(chunk: Chunk | None) -> list[int]:
     return [segment.length for segment in chunk or []]
 
 
+def grant() -> int:
+    with open("/proc/sys/sunrpc/svc_rdma/max_requests") as setting:
+        return int(setting.read())
+
+
 def expect_error(link: Link, wire: bytes, code: int) -> None:
     link.send(wire)
-    assert link.receive() == wire[:8] + words(64, ERROR, code, *[1, 1] * (code == ERR_VERS)), wire
+    assert link.receive() == wire[:8] + words(grant(), ERROR, code,
+                                              *[1, 1] * (code == ERR_VERS)), wire
 
 
 def bad_calls(address: str) -> None:
@@ -222,7 +228,7 @@ def bad_calls(address: str) -> None:
         expect_error(link, words(7, 1, 1, MSG) + lists, ERR_CHUNK)
 
     for credits in (0, 0xffff_ffff):
-        assert link.exchange(call._replace(credits=credits)).credits == 64
+        assert link.exchange(call._replace(credits=credits)).credits == grant()
     # Three times the grant, with the replies left unread for a while.
     for burst in range(2):
         for xid in range(96):
@@ -314,6 +320,23 @@ def chunks(address: str) -> None:
     long_read = Message(1, read_call(1, 2000))
     assert link.exchange(long_read).body.endswith(contents[:2000])
     expect_error(connect(address, b""), long_read.wire(), ERR_CHUNK)
+
+
+def largest_payload(address: str) -> None:
+    """Every segment is a different view of one small window."""
+    link, part, count = connect(address), 128 * 1024, 32
+    data = pattern(part + count, 1)
+    for start in range(0, len(data), 2048):
+        link.ask("poke", start, data[start:start + 2048])
+    views = [Segment(link.key, part, link.window + index) for index in range(count)]
+    head = compound(1, 3) + look_up("file") + write_head(0, part * count)
+    assert succeeded(link.exchange(Message(1, head, [(len(head), view) for view in views])).body)
+    with open("/srv/file", "rb") as file:
+        assert file.read() == b"".join(data[index:index + part] for index in range(count))
+
+    reply = link.exchange(Message(2, read_call(2, part * count), writes=[views[:1] * count]))
+    assert succeeded(reply.body) and lengths(*reply.writes) == [part] * count
+    assert link.contents([views[0]._replace(length=2048)]) == data[count - 1:][:2048]
 
 
 # Scenes for a server of our client: a proxy to the real nfsd, with no private data.

@@ -38,8 +38,10 @@ def timeval(seconds):
 
 def sockaddr(host, port):
     if ":" in host:
+        host, _, interface = host.partition("%")
         return (struct.pack("H", socket.AF_INET6) + struct.pack("!HI", port, 0)
-                + socket.inet_pton(socket.AF_INET6, host) + bytes(4))
+                + socket.inet_pton(socket.AF_INET6, host)
+                + struct.pack("I", socket.if_nametoindex(interface) if interface else 0))
     return (struct.pack("H", socket.AF_INET) + struct.pack("!H", port)
             + socket.inet_aton(host) + bytes(8))
 

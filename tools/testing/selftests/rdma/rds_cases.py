@@ -356,6 +356,21 @@ def our_keys_stay_unique_across_devices(here):
     assert len(set(keys)) == len(keys)
 
 
+def our_region_keeps_to_its_link_local_scope(here):
+    assert os.system("""set -e; ip link add twin up type dummy
+        for name in eth0 twin; do ip address add fe80::77/64 dev $name nodad; done
+        rdma link add twin0 type rxe netdev twin
+        until grep -qs ':0077$' /sys/class/infiniband/twin0/ports/1/gids/[0-3]; do sleep .1; done
+    """) == 0
+    first, second, memory = Socket("fe80::77%eth0"), Socket("fe80::77%twin"), Memory(4096)
+    first.to(b"", sockaddr("fe80::77%eth0", 0))
+    first.recv(1)
+    first.set(rds.GET_MR, memory.region(0, 1))
+    with fails("ENODEV"):
+        second.set(rds.GET_MR, memory.region(0, 1))
+    assert os.system("ip link del twin; ip address del fe80::77/64 dev eth0") == 0
+
+
 # The rest are in pairs, one for each of two guests.
 
 def slow_reader(here, there):

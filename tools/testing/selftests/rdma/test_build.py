@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The build: what it selects, installs and refuses."""
 import os
+import re
 import shutil
 import subprocess
 
@@ -35,7 +36,7 @@ def tree(tmp_path):
     """A copy of what the modules are built from."""
     for name in ("Makefile", "Kbuild", "Kconfig"):
         shutil.copy(TOP / name, tmp_path)
-    for name in ("scripts", "drivers", "include", "net", "samples"):
+    for name in ("scripts", "compat", "drivers", "include", "net", "samples"):
         shutil.copytree(TOP / name, tmp_path / name)
     yield tmp_path
     shutil.rmtree(tmp_path)
@@ -48,8 +49,6 @@ def exporter(tree):
 
 @pytest.mark.parametrize("release, options, message", [
     (None, "", "holds no configured kernel"),
-    ("6.1.0-18-amd64", "", "Linux 6.1.0-18-amd64 is not supported"),
-    ("6.120.1", "", "Linux 6.120.1 is not supported"),
     ("6.12.9", "CONFIG_INFINIBAND=y\n", "not built with CONFIG_INFINIBAND=m"),
 ])
 def test_unsupported_kernel_gets_one_message(tmp_path, release, options, message):
@@ -58,9 +57,48 @@ def test_unsupported_kernel_gets_one_message(tmp_path, release, options, message
                            ("config/auto.conf", options)):
             (tmp_path / "include" / name).parent.mkdir(parents=True)
             (tmp_path / "include" / name).write_text(text)
-    status, output = make(TOP, "modules", f"KDIR={tmp_path}")
-    (line,) = [line for line in output.splitlines() if not line.startswith("make: ***")]
-    assert status and message in line
+    assert message in only_message(make(TOP, "modules", f"KDIR={tmp_path}"))
+
+
+def another_kernel(folder, edits=()):
+    """The lab's kernel as if it came from elsewhere, with changes to its headers."""
+    debian = kernel.get("debian")
+    shutil.copytree(debian.kdir.resolve(), folder / "build", symlinks=False, ignore=(
+        lambda _, names: {"scripts", "tools", ".kernelvariables"} & {*names}))
+    for name in ("scripts", "tools"):
+        (folder / "build" / name).symlink_to((debian.kdir / name).resolve())
+    shutil.copy(debian.kdir / ".kernelvariables", folder / "build/variables")
+    makefile = folder / "build/Makefile"
+    makefile.write_text(f"include {folder}/build/variables\n{makefile.read_text()}")
+    (folder / "kernel").symlink_to(debian.kdir.parent / "kernel")
+    with (folder / "build/include/generated/autoconf.h").open("a") as header:
+        header.writelines(f"#define {old} {new}\n" for old, new in edits)
+    return f"KDIR={folder}/build"
+
+
+def only_message(result):
+    status, output = result
+    (line,) = [line for line in output.splitlines() if not re.match(r"make\S*: \*\*\*", line)]
+    assert status
+    return line
+
+
+def test_an_untested_kernel_builds_if_it_can_be_checked(tree):
+    other = another_kernel(tree / "other")
+    (tree / "other/build/vmlinux").rename(tree / "vmlinux")
+    assert "cannot be checked: the kernel's image" in only_message(make(tree, other, "ONLY=cmlib"))
+    (tree / "vmlinux").rename(tree / "other/build/vmlinux")
+    status, output = make(tree, other, "ONLY=cmlib", "CONFIG_DEBUG_INFO_BTF_MODULES=")
+    assert status == 0 and "passes every check, but is untested" in output, output
+
+
+@pytest.mark.parametrize("edit, named", [
+    (("timer_shutdown_sync(timer)", "timer_shutdown_sync(timer, int more)"), "TIMER_SHUTDOWN"),
+    pytest.param(("genlmsg_cancel(a, b)", "genlmsg_cancel(a, b, int more)"), "genlmsg_cancel",
+                 marks=pytest.mark.long)], ids=["probed", "unforeseen"])
+def test_a_kernel_that_differs_gets_one_message(tree, edit, named):
+    line = only_message(make(tree, another_kernel(tree / "other", [edit]), "ONLY=cmlib"))
+    assert "is not supported" in line and named in line
 
 
 def test_help_lists_the_targets():
@@ -124,12 +162,20 @@ def test_different_crc_fails_the_build(tree):
     assert status and "iw_cm: export iw_cm_listen is 0x" in output
 
 
-@pytest.mark.parametrize("old, new, what", [
-    ("\tu32 qp_num;", "\tu32 extra, qp_num;", "cma_abi.qp_num"),
-    ("= 8,", "= 11,", "CMA_ABI_LISTEN"),
-])
-def test_different_layout_fails_the_build(tree, old, new, what):
-    header = tree / CORE / "cma/id_abi.h"
-    header.write_text(header.read_text().replace(old, new))
+def test_what_differs_from_stocks_btf_fails_the_build(tree):
+    changes = {"cma_abi.qp_num": ("cma/id_abi.h", "\tu32 qp_num;", "\tu32 extra, qp_num;"),
+               "CMA_ABI_LISTEN": ("cma/id_abi.h", "= 8,", "= 13,"),
+               "ib_client_nl_info.port": ("cmlib/core_abi.h", "\tu32 port;", "\tu16 port;"),
+               "roce_gid_type_mask_support()": ("cmlib/core_abi.h", "long roce", "int roce")}
+    for name, old, new in changes.values():
+        header = tree / CORE / name
+        header.write_text(header.read_text().replace(old, new))
     status, output = build(tree, "ONLY=cma")
-    assert status and f"{what} is not as stock ib_core reads it" in output
+    assert status and all(f"{what} is not as stock ib_core" in output for what in changes), output
+
+
+def test_an_export_that_stock_lacks_fails_the_build(tree):
+    path = exporter(tree)
+    path.write_text(path.read_text() + "int iw_cm_extra;\nEXPORT_SYMBOL(iw_cm_extra);\n")
+    status, output = build(tree, "ONLY=iwcm")
+    assert status and re.search("iw_cm: export iw_cm_extra is .* but stock has none", output)

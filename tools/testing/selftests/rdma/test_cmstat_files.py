@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """What can be checked of cmstat and its documents without a guest."""
+import json
 import re
 import subprocess
 
@@ -55,3 +56,34 @@ def test_netlink_spec_matches_the_header():
     header = (TOP / "include/uapi" / spec["uapi-header"]).read_text()
     assert re.findall(r"^\tRDMA_FLIGHT_(\w+)", header, re.M) == [
         name.upper().replace("-", "_") for name in names]
+
+
+ANOTHER_KERNEL = """
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+int uname(struct utsname *name)
+{
+    strcpy(name->release, getenv("RELEASE"));
+    strcpy(name->version, getenv("BUILD"));
+    return 0;
+}
+"""
+
+
+@pytest.mark.parametrize("release, version, warning", [
+    ("6.12.1+deb13-amd64", "#1 SMP Debian 6.12.1-1 (2025-01-01)", ""),
+    ("6.12.999", "#1 SMP", "Linux 6.12.999 is newer than 6.12."),
+    ("6.1.0-99-amd64", "#1 SMP Debian 6.1.999-1 (2030-01-01)", "Linux 6.1.999 is newer than 6.1."),
+    ("6.8.0-45-generic", "#45-Ubuntu SMP", "The stock fixes of Linux 6.8 have not been reviewed")])
+def test_status_says_if_the_kernel_is_newer_than_the_review(tmp_path, monkeypatch, release, version,
+                                                            warning):
+    library = tmp_path / "uname.so"
+    subprocess.run(["gcc", "-shared", "-fPIC", "-xc", "-o", library, "-"], check=True, text=True,
+                   input=ANOTHER_KERNEL)
+    build.programs()
+    for name, value in {"LD_PRELOAD": str(library), "RELEASE": release, "BUILD": version}.items():
+        monkeypatch.setenv(name, value)
+    last = run("status").stdout.splitlines()[-1]
+    assert last.startswith(warning) if warning else "review" not in last
+    assert json.loads(run("status", "--json").stdout)["reviewed"] == (not warning)

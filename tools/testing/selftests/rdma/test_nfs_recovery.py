@@ -26,6 +26,7 @@ def restart_nfsd(server, client):
 
 
 def inject(guest, side):
+    guest.needs_fault_injection()
     guest.run(f"cd {FAULTS}; echo 0 >verbose; echo Y | tee ignore-*\n"
               f"echo N >ignore-{side}-disconnect\n"
               "echo 7 >interval; echo 4 >times; echo 100 >probability")
@@ -105,6 +106,8 @@ sys.exit(struct.unpack_from("i", ask(family, 6, attribute(0x8001, listener)), 16
 def test_a_listener_on_one_address_follows_its_device(lab):
     """Only nfsd's netlink interface makes one, and Debian 12 has no program for that."""
     guest = lab.guest(Spec(OURS), setup=nfs.export, fresh=True)
+    if guest.kernel.name == "6.1":
+        pytest.skip("this nfsd has no netlink interface")
     guest.run(f"python3 -S - {guest.ip} {nfs.PORT}", stdin=LISTEN_ON_ONE_ADDRESS)
     guest.run(f"echo 2 >/proc/fs/nfsd/threads; {nfs.END_GRACE}; echo text >{nfs.EXPORT}/file")
     for _ in range(2):

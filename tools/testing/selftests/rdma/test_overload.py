@@ -63,6 +63,8 @@ def switch_off(client):
 @pytest.mark.parametrize("requests", FLOODS)
 def test_a_listener_that_never_accepts(pair, requests):
     server, client = pair
+    if client.kernel.name == "7.3":
+        pytest.skip("this ib_core queues the client's good requests behind its flood")
     for port in 7000, 7001:
         listener = server.start(f"exec cmload -p {port} -b {BACKLOG} -Q {port << 10}")
         listener.expect("established")

@@ -86,6 +86,7 @@ def test_rds_calls(guest, scale):
 
 
 def test_each_ucma_allocation_fails_and_nothing_has_leaked(guest):
+    guest.needs_fault_injection()
     guest.run("cd /sys/kernel/debug; echo N >failslab/ignore-gfp-wait\n"
               "for f in fail*/verbose; do echo 0 >$f; done")
     assert stress(guest, "allocations", 1)["faults"] >= 10

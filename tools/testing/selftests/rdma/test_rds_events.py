@@ -154,5 +154,5 @@ def test_iwarp_and_tcp_share_the_host(lab, order):
     guest.run(f"modprobe -a {order}")
     for ip in guest.ip, guest.ip6:
         ping(guest, ip, ip)
-    assert guest.out("rdma resource show qp type RC").count("RTS") == 4
+    assert guest.out("rdma resource show cm_id").count("state CONNECT") == 4
     guest.wait_for("modprobe -r rds_rdma rds_tcp", PATIENCE)

@@ -21,6 +21,10 @@ def boot(lab, case, **more):
     guests = lab.pair(*(Spec(ours=ours, fabric="none", load=(), **more)
                         for ours in PAIRINGS[pairing]), setup=install)
     changing = [guest for guest in guests if getattr(guest, "transport", None) != fabric]
+    # That stock rds_rdma warns of a leak as it unloads.
+    if any(guest.kernel.name == "7.3" and guest.fabrics and not guest.ours for guest in changing):
+        lab.discard()
+        return boot(lab, case, **more)
     for guest in changing:
         unload(guest)
     for guest in changing:
@@ -75,7 +79,8 @@ def test_memory_operations(lab, case):
     if case.endswith("ours-ours"):
         cases.append("our_bad_key")
     output = run_pair(server, "memory_owner", client, ",".join([*cases, "dismiss_owner"]))
-    if case == "rxe-ours-ours":
+    # A newer rxe tells the owner before it refuses, so the link can end first.
+    if case == "rxe-ours-ours" and server.kernel.name != "7.3":
         assert "status 1" in output
         explained(client, "", "RDS_REMOTE_ACCESS")
 

@@ -13,7 +13,7 @@ COMMON = ("binding,options,bad_sends,datagrams,loopback_takes_more_than_a_buffer
           "full_queue_and_cancel,type_of_service,info")
 ONLY_OURS = ("our_local_congestion,our_empty_messages_are_bounded,our_pins_are_charged,"
              "our_region_outlives_its_device,our_keys_stay_unique_across_devices,"
-             "our_eviction_strands_no_sender")
+             "our_region_keeps_to_its_link_local_scope,our_eviction_strands_no_sender")
 BAD_PEERS = ("prepare,duplicates_and_restarts,a_half_read_message_is_listed,oversized_message,"
              "a_map_holds_no_old_traffic,unread_pongs_are_bounded,"
              "ignored_congestion_pauses_the_peer,a_new_link_does_not_overtake_a_paused_one,"
@@ -28,7 +28,8 @@ def counter_names(guest):
 def test_interface_is_stocks(lab):
     stock = counter_names(lab.guest(Spec(ours=STOCK, load=LOAD), setup=install))
     lab.check()
-    assert counter_names(lab.guest(Spec(ours=OURS, load=LOAD), setup=install)) == stock
+    assert counter_names(lab.guest(Spec(ours=OURS, load=LOAD), setup=install)) == stock - {
+        "mprds_catchup_tx0_retries"}
 
 
 def test_limits_and_pinned_pages(lab):

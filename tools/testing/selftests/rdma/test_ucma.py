@@ -29,6 +29,10 @@ def test_answers_match_stock(lab, fabric):
     guests = lab.pair(Spec(ours=CM, fabric=fabric), Spec(ours=STOCK, fabric=fabric))
     jobs = [guest.start(f"ucma_abi {guest.ip} {fabric}") for guest in guests]
     ours, stock = (job.wait(600).stdout.splitlines() for job in jobs)
+    if guests[1].kernel.name == "6.1":
+        # A RoCE path's packet lifetime was 18 then, and is 16 now.
+        stock = [line.replace(" 00021200 ", " 00021000 ").replace(" 00008580 92", " 00008580 90")
+                 for line in stock]
     assert stock[-1] == "done" and len(stock) > 1000
     assert not "\n".join(difflib.unified_diff(stock, ours, "stock", "ours", n=1, lineterm=""))
 

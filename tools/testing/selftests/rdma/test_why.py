@@ -177,6 +177,8 @@ def test_namespace_without_rdma(hosts, change):
 
 def test_namespace_with_a_macvlan_leaves_the_host_working(hosts, change):
     server, client = hosts
+    if client.kernel.name == "7.3":
+        pytest.skip("this rxe works in any namespace")
     inside = "ip netns exec box"
     change(client, "ip netns add box; ip link add link eth0 name mv0 netns box type macvlan\n"
            "ip -n box address add 192.0.2.15/24 dev mv0; ip -n box link set mv0 up",

@@ -12,9 +12,11 @@
  */
 #define _GNU_SOURCE
 #include <dirent.h>
+#include <endian.h>
 #include <err.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <signal.h>
@@ -25,6 +27,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -49,7 +52,7 @@ static void fill(void *buffer, size_t size, uint64_t seed)
 
 	for (size_t i = 0; i < (size + 7) / 8; i++) {
 		seed = seed * 6364136223846793005ull + 1442695040888963407ull;
-		word[i] = seed;
+		word[i] = htole64(seed);
 	}
 }
 
@@ -62,7 +65,7 @@ static int open_file(size_t size, int written_as, int flags, unsigned int round)
 	fd = open(name, flags, 0644);
 	if (fd < 0)
 		err(1, "open %s", name);
-	fill(wanted, size, size + written_as + ((uint64_t)round << 32));
+	fill(wanted, size, size + !!written_as + ((uint64_t)round << 32));
 	return fd;
 }
 
@@ -96,8 +99,12 @@ static void check_file(size_t size, int written_as, int read_as, unsigned int ro
 
 static void check_files(unsigned int round)
 {
+	struct statfs fs;
+	/* A server checks its own export, and an older tmpfs has no direct I/O. */
+	int direct = !statfs(".", &fs) && fs.f_type == TMPFS_MAGIC ? 0 : O_DIRECT;
+
 	for (size_t i = 0; i < COUNT(sizes); i++) {
-		check_file(sizes[i], 0, O_DIRECT, round);
+		check_file(sizes[i], 0, direct, round);
 		check_file(sizes[i], O_DIRECT, 0, round);
 	}
 }

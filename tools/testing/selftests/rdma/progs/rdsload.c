@@ -10,6 +10,7 @@
  *                               between -n new pairs of addresses
  */
 #include <arpa/inet.h>
+#include <endian.h>
 #include <err.h>
 #include <errno.h>
 #include <netdb.h>
@@ -174,9 +175,18 @@ static uint32_t checksum(const struct numbered *msg, int len)
 	uint32_t sum = 0, tail = 0;
 
 	for (int i = 0; i < bytes / 4; i++)
-		sum = sum * 31 + msg->body[i];
+		sum = sum * 31 + le32toh(msg->body[i]);
 	memcpy(&tail, &msg->body[bytes / 4], bytes % 4);
-	return sum * 31 + tail;
+	return sum * 31 + le32toh(tail);
+}
+
+/* To or from little-endian, since the peer may be another kind of processor. */
+static void swap_header(struct numbered *msg)
+{
+	msg->socket = htole32(msg->socket);
+	msg->number = htole32(msg->number);
+	msg->last = htole32(msg->last);
+	msg->checksum = htole32(msg->checksum);
 }
 
 static void *send_stream(void *arg)
@@ -195,7 +205,9 @@ static void *send_stream(void *arg)
 			msg->body[i] = (msg->number * MAX_SOCKETS + msg->socket) * 0x9e3779b1 + i;
 		msg->checksum = checksum(msg, len);
 		msg->last = stopping || msg->number + 1 == count;
+		swap_header(msg);
 		put(fd, msg, len, &to);
+		swap_header(msg);
 		if (send_pause_us)
 			usleep(send_pause_us);
 	}
@@ -214,6 +226,7 @@ static void verify_stream(int fd)
 	for (int open = sockets; open; open -= msg->last) {
 		int len = get(fd, msg, &from);
 
+		swap_header(msg);
 		if (len < sizeof(*msg) || msg->socket >= sockets ||
 		    ntohs(((struct sockaddr_in *)&from.name)->sin_port) != port + 1 + msg->socket)
 			errx(1, "a stray message of %d bytes", len);
