@@ -19,5 +19,6 @@ def test_no_worse_than_stock(referee, seed, workload):
     scenario = generate(seed)
     assert scenario.workload == workload
     outcomes = referee.judge(scenario)
-    assert outcomes["stock"].completed, outcomes["stock"]
+    # On a busy host stock may hang here, which would excuse us.
+    assert outcomes["ours"].completed, outcomes["ours"]
     assert not differences(scenario, outcomes), f"{scenario}\n{outcomes}"
