@@ -14,6 +14,10 @@
 #include <rdma/cm_reason.h>
 
 struct net;
+struct flight_outage;
+
+/* A wait for the peer that lasts this long is a stall. */
+#define RDMA_STALL_MS 1000
 
 /**
  * struct rdma_layer - how a layer names itself and its steps
@@ -124,6 +128,9 @@ void rdma_owner_init(struct rdma_owner *owner, const char *kernel_name);
  * @tries: copies sent of the latest message that needed an answer
  * @waited_ms: how long that message has waited, or did wait
  * @left_ms: time until the CM gives up; 0 if it is not waiting
+ * @unsent: how many of @tries did not leave this host
+ * @obstacle: what is known to hold the wait up, if anything
+ * @peer_said: what the peer said of how its end went, in a sentence, or NULL
  */
 struct rdma_progress {
 	const char *state;
@@ -131,6 +138,9 @@ struct rdma_progress {
 	u32 tries;
 	u32 waited_ms;
 	u32 left_ms;
+	u32 unsent;
+	enum rdma_reason obstacle;
+	const char *peer_said;
 };
 
 /**
@@ -145,6 +155,14 @@ struct rdma_progress {
  * @stage: a few words on how far it had come, such as "resolving address"
  * @passive: whether the peer started it
  * @listening: whether it is a listener
+ * @routed: The addresses are IP, and interrupts are on.  Before a report blames
+ *	silence on the path, it then looks at the interface, route and neighbour.
+ * @quiet: it only tests the way, so its failure is neither kept nor counted
+ * @orderly: it was closed in good order, which is a failure only if its owner
+ *	still wanted it
+ * @recovered: the trouble is over already
+ * @idle: nothing is waiting for it, so its outage leaves the host healthy
+ * @side: which part failed, if that is known better than the reason says
  * @age_ms: time since it was made
  * @progress: from the lower CM
  * @trail: this layer's history
@@ -163,6 +181,12 @@ struct rdma_flight {
 	const char *stage;
 	bool passive;
 	bool listening;
+	bool routed;
+	bool quiet;
+	bool orderly;
+	bool recovered;
+	bool idle;
+	enum rdma_side side;
 	u32 age_ms;
 	struct rdma_progress progress;
 	const struct rdma_trail *trail;
@@ -182,25 +206,35 @@ void rdma_flight_report(const struct rdma_flight *flight,
 /* Count a drop that needs no report, such as a duplicate.  Any context. */
 void rdma_flight_count(const struct net *net, enum rdma_reason reason);
 
+/* What failed before between these ends now works.  Cheap if nothing did.  Any context. */
+void rdma_flight_recover(const struct rdma_flight *flight);
+
+/* The same for a condition that did no harm, whose report is dropped.  Any context. */
+void rdma_flight_retract(const struct rdma_flight *flight, enum rdma_reason reason);
+
+/* Add a successful connect to the histogram.  Any context. */
+void rdma_flight_time_connect(const struct net *net, u64 ns);
+
 /**
- * struct rdma_outage - whether a lasting connection has been logged as down
- * @since: jiffies at the first failure
+ * struct rdma_outage - a lasting connection's part in an outage
+ * @held: the outage, while this connection keeps it open
  * @down: true from the first failure until the recovery
- * @logged: whether the rate limit let the first line through
  *
- * Starts as all zeroes.  The caller serialises the two calls below.
+ * All connections of one module to one service share an outage, which so outlives
+ * the transports of a mount that retries.  Starts as all zeroes.  The caller
+ * serialises the calls below, which must be made with interrupts on.
  */
 struct rdma_outage {
-	unsigned long since;
+	struct flight_outage *held;
 	bool down;
-	bool logged;
 };
 
-/* Log one rate-limited line at the first failure, and one at the recovery. */
 void rdma_outage_begin(struct rdma_outage *outage,
 		       const struct rdma_flight *flight, enum rdma_reason reason);
 void rdma_outage_end(struct rdma_outage *outage,
 		     const struct rdma_flight *flight);
+void rdma_outage_release(struct rdma_outage *outage);
+void rdma_outage_forget(const struct rdma_flight *flight);
 
 /**
  * struct rdma_flight_source - a module that lists its live connections

@@ -32,5 +32,6 @@ struct rdma_next_hop {
 bool rdma_neigh_peek(struct net *net, int bound_ifindex,
 		     const struct sockaddr *local, const struct sockaddr *peer,
 		     struct rdma_next_hop *hop);
+struct net_device *rdma_address_interface(struct net *net, const struct sockaddr *address);
 
 #endif /* _RDMA_CM_NEIGH_H */

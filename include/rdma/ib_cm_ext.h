@@ -35,8 +35,40 @@ enum ib_cm_id_flags {
  */
 void ib_cm_set_flags(struct ib_cm_id *cm_id, unsigned int flags);
 
-/* Whose requests these are, so that each user is paced alone.  Before the first; else root's. */
-void ib_cm_set_user(struct ib_cm_id *cm_id, kuid_t user);
+/*
+ * Whose id this is, for reports and so that each user is paced alone.  Before its
+ * first request, or in the callback for the peer's; else it is root's.
+ */
+void ib_cm_set_owner(struct ib_cm_id *cm_id, const struct rdma_owner *owner);
+
+/**
+ * enum ib_cm_note - why an end is refusing or closing; the numbers go on the wire
+ * @IB_CM_NOTE_NONE: it does not say
+ * @IB_CM_NOTE_REJECTED: its program rejected
+ * @IB_CM_NOTE_REFUSED: its stack did, and no program saw the request
+ * @IB_CM_NOTE_DROPPED: its program closed the id in the handshake
+ * @IB_CM_NOTE_EXITED: its program exited then
+ * @IB_CM_NOTE_KILLED: its program was killed
+ * @IB_CM_NOTE_FAILED: the connection had failed there
+ * @IB_CM_NOTE_LATE: it has been sending this DREQ for a while
+ * @IB_CM_NOTE_EVICTED: another connection claimed the receiver's GUID and QP
+ * @IB_CM_NR_NOTES: how many there are
+ */
+enum ib_cm_note {
+	IB_CM_NOTE_NONE,
+	IB_CM_NOTE_REJECTED,
+	IB_CM_NOTE_REFUSED,
+	IB_CM_NOTE_DROPPED,
+	IB_CM_NOTE_EXITED,
+	IB_CM_NOTE_KILLED,
+	IB_CM_NOTE_FAILED,
+	IB_CM_NOTE_LATE,
+	IB_CM_NOTE_EVICTED,
+	IB_CM_NR_NOTES
+};
+
+/* Have the id's REJ or DREQ tell a peer of ours why.  The first note stands.  Any context. */
+void ib_cm_set_note(struct ib_cm_id *cm_id, enum ib_cm_note note);
 
 /*
  * Give up on the next REQ or SIDR REQ after @ms, MRA or not.  0 means the

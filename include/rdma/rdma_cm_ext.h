@@ -12,21 +12,43 @@
 
 #include <linux/module.h>
 #include <rdma/cm_reason.h>
+#include <rdma/rdma_cm.h>
+#include <uapi/rdma/hawser.h>
 
-struct rdma_cm_id;
+/**
+ * enum rdma_reporting - what rdma_cm tells the flight recorder of an id
+ * @RDMA_REPORT_ALL: every failure, and for a kernel module its outages too
+ * @RDMA_REPORT_SHARED: only what the consumer cannot know, which reports the rest,
+ *	and the recovery of a service that it connects to
+ * @RDMA_REPORT_NOTHING: the id only asks a question, and "no" is no failure
+ */
+enum rdma_reporting {
+	RDMA_REPORT_ALL,
+	RDMA_REPORT_SHARED,
+	RDMA_REPORT_NOTHING,
+};
 
 enum rdma_reason rdma_get_cause(struct rdma_cm_id *id);
+void rdma_set_reporting(struct rdma_cm_id *id, enum rdma_reporting reporting);
+void rdma_note_failure(struct rdma_cm_id *id);
 void rdma_abandon_connect(struct rdma_cm_id *id);
 
-/* For a module that must also load on stock's rdma_cm, where this does nothing. */
-static inline void rdma_try_abandon_connect(struct rdma_cm_id *id)
-{
-	void (*abandon)(struct rdma_cm_id *id) = symbol_get(rdma_abandon_connect);
+/* Call one of those from a module that must also load on stock's rdma_cm, which has none. */
+#define rdma_try(function, ...) do {				\
+	typeof(&function) __found = symbol_get(function);	\
+								\
+	if (__found) {						\
+		__found(__VA_ARGS__);				\
+		symbol_put(function);				\
+	}							\
+} while (0)
 
-	if (abandon) {
-		abandon(id);
-		symbol_put(rdma_abandon_connect);
-	}
+/* Whether a request only tests the way, as those of "cmstat check" do. */
+static inline bool rdma_is_probe(const struct rdma_conn_param *request)
+{
+	return request->qp_num == RDMA_PROBE_QPN ||
+	       (request->private_data_len == sizeof(RDMA_PROBE_DATA) &&
+		!memcmp(request->private_data, RDMA_PROBE_DATA, sizeof(RDMA_PROBE_DATA)));
 }
 
 #endif /* _RDMA_RDMA_CM_EXT_H */

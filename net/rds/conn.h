@@ -105,7 +105,7 @@ struct rds_path {
  * @dead: it takes no more messages
  * @was_up: whether it ever had a link
  * @down_at: jiffies when it lost the last one
- * @outage: whether a failure has been logged
+ * @outage: its part in one
  * @owner: its last local sender, for reports; all zeroes if it has had none
  * @kin: the peer is one of ours; written under @rx_lock too, like the next
  * @peer_generation: the peer's @generation; 0 for a stock peer
@@ -218,6 +218,7 @@ void rds_retry_leave(struct rds_conn *conn);
 void rds_report(struct rds_path *path, enum rdma_reason reason, int code, const char *detail);
 void rds_report_failure(struct rds_path *path, enum rdma_reason reason, int code,
 			const char *detail);
+void rds_link_end(struct rds_link *link, const struct rds_cause *cause);
 void rds_report_recovery(struct rds_path *path);
 void rds_report_quota(struct net *net, const struct rds_key *key, const struct rdma_owner *owner);
 

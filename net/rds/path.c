@@ -93,6 +93,8 @@ static bool step(struct rds_path *path, enum rds_input input, enum rdma_reason r
 		note_link_lost(path);
 	WRITE_ONCE(path->state, cell->next);
 	set_timer(path, cell->timer);
+	if (path == path->conn->paths && (path->state == RDS_IDLE || path->state == RDS_DEAD))
+		rdma_outage_release(&path->conn->outage);
 
 	if (cell->job == RDS_JOB_ACCEPT) {
 		path->link = path->offer;
@@ -412,7 +414,10 @@ bool rds_link_offer(struct rds_link *link)
 		rdma_flight_count(link->net, RDMA_REASON_RDS_CROSSED);
 		return false;
 	}
-	if (path->state == RDS_UP)
+	/* So soon after it came up, this is the end of a crossing. */
+	if (path->state == RDS_UP && time_before(jiffies, path->up_at + STABLE_TIME))
+		rdma_flight_count(link->net, RDMA_REASON_RDS_CROSSED);
+	else if (path->state == RDS_UP)
 		rds_report(path, RDMA_REASON_RDS_REPLACED, 0, NULL);
 	link->path = path;
 	path->offer = link;
@@ -450,6 +455,17 @@ void rds_link_up(struct rds_link *link)
 }
 EXPORT_SYMBOL_GPL(rds_link_up);
 
+/* The first cause wins. */
+void rds_link_end(struct rds_link *link, const struct rds_cause *cause)
+{
+	guard(spinlock_bh)(&link->conn->lock);
+	if (!link->failed)
+		link->cause = *cause;
+	WRITE_ONCE(link->failed, true);
+	if (is_current(link))
+		fail_with_link(link);
+}
+
 /**
  * rds_link_fail - give up a link; the first cause wins
  * @link: the link, which the path's worker goes on to close
@@ -468,13 +484,7 @@ void rds_link_fail(struct rds_link *link, enum rdma_reason reason, int code, con
 		vsnprintf(cause.detail, sizeof(cause.detail), fmt, args);
 		va_end(args);
 	}
-
-	guard(spinlock_bh)(&link->conn->lock);
-	if (!link->failed)
-		link->cause = cause;
-	WRITE_ONCE(link->failed, true);
-	if (is_current(link))
-		fail_with_link(link);
+	rds_link_end(link, &cause);
 }
 EXPORT_SYMBOL_GPL(rds_link_fail);
 

@@ -32,6 +32,7 @@ static void describe(struct description *desc, struct net *net, const struct rds
 		.local = &desc->local.sa,
 		.peer = &desc->peer.sa,
 		.passive = passive,
+		.routed = true,
 	};
 }
 
@@ -43,7 +44,9 @@ static void describe_path(struct description *desc, const struct rds_path *path)
 	lockdep_assert_held(&conn->lock);
 	describe(desc, conn->rn->net, &conn->key, link ? link->port : 0, link && link->passive);
 	desc->flight.trail = &path->trail;
+	desc->flight.idle = !conn->user_msgs && !conn->held_back;
 	if (link) {
+		desc->flight.side = link->cause.side;
 		desc->flight.device = READ_ONCE(link->device);
 		desc->flight.stage = READ_ONCE(link->stage);
 	}
@@ -92,6 +95,41 @@ void rds_report(struct rds_path *path, enum rdma_reason reason, int code, const 
 		rdma_flight_report(&desc.flight, reason, code, detail ? "%s" : NULL, detail);
 	}
 }
+
+static const u16 reasons[RDMA_NR_FAULTS] = {
+	[RDMA_FAULT_NO_MEMORY]		= RDMA_REASON_NO_MEMORY,
+	[RDMA_FAULT_NO_DEVICE]		= RDMA_REASON_RDS_NO_DEVICE,
+	[RDMA_FAULT_DEVICE_UNFIT]	= RDMA_REASON_RDS_UNFIT_DEVICE,
+	[RDMA_FAULT_DEVICE_REMOVED]	= RDMA_REASON_DEVICE_REMOVED,
+	[RDMA_FAULT_ADDRESS_MOVED]	= RDMA_REASON_RDS_ADDRESS_MOVED,
+	[RDMA_FAULT_NO_ROUTE]		= RDMA_REASON_RDS_UNRESOLVED,
+	[RDMA_FAULT_CALL]		= RDMA_REASON_RDS_LINK_ERROR,
+	[RDMA_FAULT_WORK]		= RDMA_REASON_RDS_LINK_ERROR,
+	[RDMA_FAULT_FLUSH]		= RDMA_REASON_RDS_LINK_ERROR,
+	[RDMA_FAULT_NO_NEIGHBOUR]	= RDMA_REASON_RDS_UNRESOLVED,
+	[RDMA_FAULT_NO_PATH]		= RDMA_REASON_RDS_UNRESOLVED,
+	[RDMA_FAULT_NO_ANSWER]		= RDMA_REASON_RDS_NO_ANSWER,
+	[RDMA_FAULT_SILENCE]		= RDMA_REASON_RDS_PEER_SILENT,
+	[RDMA_FAULT_NO_LISTENER]	= RDMA_REASON_RDS_NO_LISTENER,
+	[RDMA_FAULT_REJECTED]		= RDMA_REASON_RDS_CROSSED,
+	[RDMA_FAULT_WITHDRAWN]		= RDMA_REASON_RDS_CROSSED,
+	[RDMA_FAULT_STALE]		= RDMA_REASON_RDS_CROSSED,
+	[RDMA_FAULT_REFUSED]		= RDMA_REASON_RDS_REFUSED,
+	[RDMA_FAULT_CLOSED]		= RDMA_REASON_RDS_PEER_CLOSED,
+	[RDMA_FAULT_RESET]		= RDMA_REASON_RDS_PEER_CLOSED,
+	[RDMA_FAULT_NOT_READY]		= RDMA_REASON_RDS_LINK_ERROR,
+	[RDMA_FAULT_ACCESS]		= RDMA_REASON_RDS_REMOTE_ACCESS,
+};
+
+/* As rds_link_fail(), for what the classifier has sorted. */
+void rds_link_lose(struct rds_link *link, struct rdma_verdict verdict)
+{
+	struct rds_cause cause = { reasons[verdict.fault], verdict.code, verdict.side };
+
+	strscpy(cause.detail, verdict.words, sizeof(cause.detail));
+	rds_link_end(link, &cause);
+}
+EXPORT_SYMBOL_GPL(rds_link_lose);
 
 /* The first path speaks for the connection; what is routine is only counted. */
 void rds_report_failure(struct rds_path *path, enum rdma_reason reason, int code,

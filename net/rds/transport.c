@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The registry of transports, and the choice of one for a socket. */
 #include <linux/module.h>
+#include <linux/netdevice.h>
+#include <rdma/cm_neigh.h>
 
 #include "conn.h"
 
@@ -69,12 +71,26 @@ static const char *explain(enum rdma_reason reason)
 	}
 }
 
+/* The name of the VRF that has @address, if one does. */
+static bool find_vrf(struct net *net, const struct sockaddr *address, char name[IFNAMSIZ])
+{
+	struct net_device *ndev;
+
+	guard(rcu)();
+	ndev = rdma_address_interface(net, address);
+	if (ndev && netif_is_l3_slave(ndev))
+		ndev = netdev_master_upper_dev_get_rcu(ndev);
+	return ndev && netif_is_l3_master(ndev) && strscpy(name, ndev->name, IFNAMSIZ) > 0;
+}
+
 static void report_bind(struct net *net, const struct rds_addr *addr, enum rdma_reason reason,
 			int err, bool tcp_would_do)
 {
 	const char *hint = tcp_would_do ? ", and rds_tcp is not loaded" : "";
+	const char *cause = explain(reason);
 	union rds_sockaddr local;
 	struct rdma_owner owner;
+	char vrf[IFNAMSIZ];
 	const struct rdma_flight flight = {
 		.layer = &rds_layer,
 		.net = net,
@@ -85,9 +101,12 @@ static void report_bind(struct net *net, const struct rds_addr *addr, enum rdma_
 
 	rdma_owner_init(&owner, NULL);
 	rds_sockaddr_fill(&local, &addr->ip, addr->port, addr->scope);
-	rdma_flight_report(&flight, reason, err, "cannot bind %pISc: %s%s", &local, explain(reason),
-			   hint);
-	pr_info_ratelimited("rds: cannot bind %pISc: %s%s\n", &local, explain(reason), hint);
+	if (reason == RDMA_REASON_RDS_NOT_LOCAL && find_vrf(net, &local.sa, vrf)) {
+		cause = "it is in VRF ";
+		hint = vrf;
+	}
+	rdma_flight_report(&flight, reason, err, "cannot bind %pISc: %s%s", &local, cause, hint);
+	pr_info_ratelimited("rds: cannot bind %pISc: %s%s\n", &local, cause, hint);
 }
 
 /*

@@ -15,7 +15,7 @@
 
 #include <linux/completion.h>
 #include <linux/scatterlist.h>
-#include <rdma/cm_reason.h>
+#include <rdma/cm_classify.h>
 
 #include "message.h"
 
@@ -39,6 +39,7 @@ struct rds_key {
 struct rds_cause {
 	enum rdma_reason reason;
 	int code;
+	enum rdma_side side;
 	char detail[96];
 };
 
@@ -240,6 +241,7 @@ void rds_link_fail(struct rds_link *link, enum rdma_reason reason, int code, con
 void rds_conn_prodded(struct rds_conn *conn);
 
 /* report.c */
+void rds_link_lose(struct rds_link *link, struct rdma_verdict verdict);
 void rds_report_refusal(struct net *net, const struct rds_key *key, u16 port,
 			enum rdma_reason reason, int code);
 

@@ -18,6 +18,10 @@ definitions:
     type: enum
     name: role
     entries: [ active, passive, listener ]
+  -
+    type: enum
+    name: side
+    entries: [ unknown, host, path, peer ]
 
 attribute-sets:
   -
@@ -158,6 +162,61 @@ attribute-sets:
         name: count
         type: u64
         doc: How often it happened.
+      -
+        name: side
+        type: u32
+        enum: side
+        doc: Which part failed.
+      -
+        name: orderly
+        type: flag
+        doc: The peer closed in good order, which may be no failure.
+      -
+        name: recovered-time
+        type: u64
+        doc: When what failed next worked.
+      -
+        name: open
+        type: flag
+        doc: Something is waiting for the outage to end.
+      -
+        name: unsent
+        type: u32
+        doc: How many of the tries did not leave this host.
+      -
+        name: hidden-reports
+        type: u32
+        doc: Reports that this reader may not see.
+      -
+        name: open-outages
+        type: u32
+        doc: Outages that are open.
+      -
+        name: listeners
+        type: u32
+        doc: Ids that listen.
+      -
+        name: connected
+        type: u32
+        doc: Ids that are established.
+      -
+        name: waiting
+        type: u32
+        doc: Ids that are in a handshake or a disconnect.
+      -
+        name: connect-bounds-us
+        type: binary
+        sub-type: u32
+        doc: The upper bound of each bucket of connect times.
+      -
+        name: connect-counts
+        type: binary
+        sub-type: u64
+        doc: Connects in each bucket, and then those that took longer.
+      -
+        name: connect-sum-us
+        type: u64
+        doc: The time of all of them.
   -
     name: step
     attributes:
@@ -198,7 +257,7 @@ operations:
   list:
     -
       name: connection-get
-      doc: Lists the ids of rdma_cm.
+      doc: Lists the ids of rdma_cm. One that is stalled has a reason.
       attribute-set: rdma-flight
       dump:
         request:
@@ -227,6 +286,13 @@ operations:
             - waited-ms
             - left-ms
             - step
+            - unsent
+            - reason
+            - cause
+            - advice
+            - count
+            - side
+            - detail
     -
       name: report-get
       doc: Lists the stored reports. Each describes its latest sampled repeat.
@@ -265,6 +331,10 @@ operations:
             - cause
             - advice
             - count
+            - unsent
+            - side
+            - orderly
+            - recovered-time
     -
       name: counter-get
       doc: Lists every reason, with its count in this namespace.
@@ -284,6 +354,55 @@ operations:
       event:
         attributes: []
       mcgrp: reports
+    -
+      name: outage-get
+      doc: Lists the outages of kernel modules that go on. The count is of failures.
+      attribute-set: rdma-flight
+      dump:
+        reply:
+          attributes:
+            - layer
+            - netns
+            - owner
+            - kernel
+            - uid
+            - local-address
+            - local-port
+            - peer-address
+            - peer-port
+            - device
+            - device-port
+            - role
+            - stage
+            - established
+            - age-ms
+            - tries
+            - waited-ms
+            - left-ms
+            - unsent
+            - open
+            - first-time
+            - last-time
+            - reason
+            - cause
+            - advice
+            - count
+            - side
+    -
+      name: summary-get
+      doc: Gives the totals of the namespace, to any user, in one message.
+      attribute-set: rdma-flight
+      dump:
+        reply:
+          attributes:
+            - hidden-reports
+            - open-outages
+            - listeners
+            - connected
+            - waiting
+            - connect-bounds-us
+            - connect-counts
+            - connect-sum-us
 
 mcast-groups:
   list:

@@ -6,7 +6,6 @@
  */
 #include <rdma/ib_cm.h>
 
-#include "event.h"
 #include "rdma.h"
 
 #define RESOLVE_TIMEOUT_MS	5000
@@ -80,12 +79,14 @@ void rds_rdma_first_frame(struct rds_rdma_link *rl)
 
 static int link_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
-	enum rdma_reason reason = rds_rdma_event_reason(event);
+	struct rdma_verdict verdict = rdma_classify_event(event);
 	struct rds_rdma_link *rl = id->context;
 
-	if (reason)
-		rds_link_fail(&rl->link, reason, event->status, "RDMA port %u: %s", rl->link.port,
-			      rdma_event_msg(event->event));
+	/* The peer may close the loser of a crossing just as it comes up. */
+	if (verdict.fault == RDMA_FAULT_CLOSED && !READ_ONCE(rl->heard))
+		verdict.fault = RDMA_FAULT_WITHDRAWN;
+	if (verdict.fault)
+		rds_link_lose(&rl->link, verdict);
 	else if (event->event == RDMA_CM_EVENT_ADDR_RESOLVED)
 		addr_resolved(rl);
 	else if (event->event == RDMA_CM_EVENT_ROUTE_RESOLVED)
@@ -93,8 +94,6 @@ static int link_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 			   &rl->connect_work);
 	else if (event->event == RDMA_CM_EVENT_ESTABLISHED)
 		established(rl, &event->param.conn);
-	else
-		pr_warn_ratelimited("rds_rdma: ignoring CM event %u\n", event->event);
 	return 0;
 }
 
@@ -112,6 +111,7 @@ void rds_rdma_connect(struct rds_link *link)
 		return;
 	}
 	rl->id = id;
+	rdma_try(rdma_set_reporting, id, RDMA_REPORT_SHARED);
 
 	/* Binding first finds the device, on which the port depends. */
 	rds_sockaddr_fill(&local, &key->laddr, 0, key->scope);
@@ -169,6 +169,7 @@ static bool wants_credits(const struct rds_rdma_link *rl)
 void rds_rdma_send_request(struct work_struct *work)
 {
 	struct rds_rdma_link *rl = container_of(work, struct rds_rdma_link, connect_work);
+	struct rdma_verdict verdict;
 	struct offer offer;
 	int err;
 
@@ -186,11 +187,9 @@ void rds_rdma_send_request(struct work_struct *work)
 	rl->committed = !err;
 
 	/* Some iWARP drivers open their TCP connection inside the call. */
-	if (err == -ECONNREFUSED)
-		rds_link_fail(&rl->link, RDMA_REASON_RDS_NO_LISTENER, err, "TCP port %u",
-			      rl->link.port);
-	else if (err == -ETIMEDOUT || err == -EHOSTUNREACH)
-		rds_link_fail(&rl->link, RDMA_REASON_RDS_NO_ANSWER, err, NULL);
+	verdict = rdma_classify_errno(err);
+	if (verdict.side == RDMA_SIDE_PATH || verdict.side == RDMA_SIDE_PEER)
+		rds_link_lose(&rl->link, verdict);
 	else if (err)
 		setup_failed(rl, err, "rdma_connect()");
 }
@@ -229,6 +228,8 @@ void rds_rdma_hang_up(struct rds_rdma_link *rl)
 	if (!rl->id)
 		return;
 	if (rl->committed) {
+		if (rl->link.cause.side == RDMA_SIDE_PATH)
+			rdma_try(rdma_note_failure, rl->id);
 		rdma_disconnect(rl->id);
 	} else if (rl->link.passive) {
 		rdma_lock_handler(rl->id);
@@ -300,9 +301,9 @@ int rds_rdma_take_request(struct rdma_cm_id *id, const struct rdma_cm_event *eve
 
 	reason = read_request(id, param, &key, &hello);
 	port = rds_rdma_port(&key.laddr, id->device->node_type == RDMA_NODE_RNIC);
-	if (reason)
+	if (reason && !rdma_is_probe(param))
 		rds_report_refusal(&init_net, &key, port, reason, -EPROTO);
-	else
+	else if (!reason)
 		conn = rds_conn_for_offer(&init_net, &rds_rdma_transport, &key, port);
 	if (conn) {
 		taken = offer_link(conn, id, param, &hello);

@@ -57,6 +57,7 @@ enum rdma_reason rds_rdma_probe(const struct rds_addr *addr, bool *iwarp)
 	id = rdma_create_id(&init_net, ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return RDMA_REASON_NO_MEMORY;
+	rdma_try(rdma_set_reporting, id, RDMA_REPORT_NOTHING);
 
 	rds_sockaddr_fill(&local, &addr->ip, 0, addr->scope);
 	if (!rdma_bind_addr(id, &local.sa) && id->device) {

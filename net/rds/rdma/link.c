@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A link's queue pair and completion queue: made, polled and destroyed. */
-#include <rdma/rdma_cm_ext.h>
-
 #include "rdma.h"
 
 #define POLL_BATCH	16
@@ -16,18 +14,14 @@ static atomic_t accepted_links;
 
 static void completion_failed(struct rds_rdma_link *rl, const struct ib_wc *wc)
 {
-	enum rdma_reason reason = RDMA_REASON_RDS_LINK_ERROR;
+	struct rdma_verdict verdict = rdma_classify_completion(wc->status, rl->dev->iwarp);
 
-	if (wc->status == IB_WC_REM_ACCESS_ERR) {
-		reason = RDMA_REASON_RDS_REMOTE_ACCESS;
+	if (verdict.fault == RDMA_FAULT_ACCESS)
 		rl->ops.refused = true;
-	} else if (wc->status == IB_WC_RETRY_EXC_ERR) {
-		reason = RDMA_REASON_RDS_PEER_SILENT;
-	} else if (wc->status == IB_WC_WR_FLUSH_ERR) {
-		reason = rl->heard ? RDMA_REASON_RDS_PEER_CLOSED : RDMA_REASON_RDS_CROSSED;
-	}
-	rds_link_fail(&rl->link, reason, wc->status, "completion status: %s",
-		      ib_wc_status_msg(wc->status));
+	/* A link that has carried nothing is usually the loser of a crossing. */
+	else if (wc->status == IB_WC_WR_FLUSH_ERR && !rl->heard)
+		verdict.fault = RDMA_FAULT_WITHDRAWN;
+	rds_link_lose(&rl->link, verdict);
 }
 
 /* Returns whether the queue may hold more. */
@@ -85,8 +79,7 @@ static void poll(struct tasklet_struct *tasklet)
 	} while (more && --rounds);
 
 	if (unlikely(qp_error))
-		rds_link_fail(&rl->link, RDMA_REASON_RDS_LINK_ERROR, qp_error - 1, "%s",
-			      ib_event_msg(qp_error - 1));
+		rds_link_lose(&rl->link, rdma_classify_qp_event(qp_error - 1));
 	if (unlikely(rl->news.heard && !rl->heard)) {
 		rl->heard = true;
 		rds_rdma_first_frame(rl);
@@ -111,17 +104,10 @@ static void async_event(struct ib_event *event, void *context)
 {
 	struct rds_rdma_link *rl = context;
 
-	switch (event->event) {
-	case IB_EVENT_CQ_ERR:
-	case IB_EVENT_QP_FATAL:
-	case IB_EVENT_QP_REQ_ERR:
-	case IB_EVENT_QP_ACCESS_ERR:
-		WRITE_ONCE(rl->qp_error, event->event + 1);
-		tasklet_schedule(&rl->poller);
-		break;
-	default:
-		break;
-	}
+	if (!rdma_classify_qp_event(event->event).fault)
+		return;
+	WRITE_ONCE(rl->qp_error, event->event + 1);
+	tasklet_schedule(&rl->poller);
 }
 
 void rds_rdma_resume(struct rds_link *link)
@@ -283,7 +269,7 @@ void rds_rdma_close(struct rds_link *link)
 	struct rds_rdma_link *rl = to_rdma_link(link);
 
 	if (rl->id)
-		rdma_try_abandon_connect(rl->id);
+		rdma_try(rdma_abandon_connect, rl->id);
 	disable_work_sync(&rl->connect_work);
 	WRITE_ONCE(rl->polling, false);
 	tasklet_kill(&rl->poller);

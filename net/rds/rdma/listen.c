@@ -61,6 +61,7 @@ static struct rdma_cm_id *listen_at(union rds_sockaddr *local, struct listener *
 	id = rdma_create_id(&init_net, listener_event, listener, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return id;
+	rdma_try(rdma_set_reporting, id, RDMA_REPORT_SHARED);
 	err = rdma_set_afonly(id, 1) ?: rdma_bind_addr(id, &local->sa) ?: rdma_listen(id, BACKLOG);
 	if (err) {
 		rdma_destroy_id(id);

@@ -13,7 +13,7 @@
 #include <linux/interrupt.h>
 #include <rdma/cm_quirk.h>
 #include <rdma/cm_verbs.h>
-#include <rdma/rdma_cm.h>
+#include <rdma/rdma_cm_ext.h>
 
 #include "../transport.h"
 #include "credit.h"

@@ -13,18 +13,17 @@
 
 void rds_tcp_fail(struct rds_tcp_link *tl, int err)
 {
-	enum rdma_reason reason = RDMA_REASON_RDS_LINK_ERROR;
+	struct rdma_verdict verdict = rdma_classify_errno(err ?: -ECONNRESET);
 
-	if (err == -ECONNREFUSED)
-		reason = RDMA_REASON_RDS_NO_LISTENER;
-	else if (err == -ETIMEDOUT)
-		reason = RDMA_REASON_RDS_PEER_SILENT;
-	else if (err == -EHOSTUNREACH || err == -ENETUNREACH)
-		reason = RDMA_REASON_RDS_UNRESOLVED;
-	else if (!err || err == -ECONNRESET || err == -EPIPE)
-		reason = READ_ONCE(tl->link.greeted) ? RDMA_REASON_RDS_PEER_CLOSED :
-						       RDMA_REASON_RDS_CROSSED;
-	rds_link_fail(&tl->link, reason, err, "on TCP port %u", RDS_TCP_PORT);
+	verdict.code = err;
+	if (!err)
+		verdict.words = "The TCP connection was closed";
+	if (verdict.fault == RDMA_FAULT_NO_ANSWER)
+		verdict.fault = RDMA_FAULT_SILENCE;
+	/* The peer drops a stream that it does not want before it greets us. */
+	else if (verdict.fault == RDMA_FAULT_RESET && !READ_ONCE(tl->link.greeted))
+		verdict.fault = RDMA_FAULT_WITHDRAWN;
+	rds_link_lose(&tl->link, verdict);
 }
 
 static void note_connected(struct rds_tcp_link *tl)

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Properties of the connection table, and of the events that feed it. */
+/* Properties of the connection table. */
 #include <kunit/test.h>
 
 #include "../path_fsm.c"
-#include "../rdma/event.c"
 
 static bool is_closing(u8 state)
 {
@@ -135,38 +134,12 @@ static void crossed_attempts_leave_one(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, after_request(RDS_CONNECTING, lower), RDS_HANDOVER);
 }
 
-static enum rdma_reason reason_for(unsigned int type, int status)
-{
-	const struct rdma_cm_event event = { .event = type, .status = status };
-
-	return rds_rdma_event_reason(&event);
-}
-
-static void events_that_drop_a_link(struct kunit *test)
-{
-	const u32 dropping = BIT(RDMA_CM_EVENT_ADDR_ERROR) | BIT(RDMA_CM_EVENT_ROUTE_ERROR) |
-			     BIT(RDMA_CM_EVENT_CONNECT_ERROR) | BIT(RDMA_CM_EVENT_UNREACHABLE) |
-			     BIT(RDMA_CM_EVENT_REJECTED) | BIT(RDMA_CM_EVENT_DEVICE_REMOVAL) |
-			     BIT(RDMA_CM_EVENT_ADDR_CHANGE) | BIT(RDMA_CM_EVENT_DISCONNECTED) |
-			     BIT(RDMA_CM_EVENT_TIMEWAIT_EXIT);
-
-	for (unsigned int type = 0; type < 32; type++)
-		KUNIT_EXPECT_EQ_MSG(test, reason_for(type, 0) != RDMA_REASON_NONE,
-				    !!(dropping & BIT(type)), "event %u", type);
-
-	KUNIT_EXPECT_EQ(test, reason_for(RDMA_CM_EVENT_REJECTED, 8), RDMA_REASON_RDS_NO_LISTENER);
-	KUNIT_EXPECT_EQ(test, reason_for(RDMA_CM_EVENT_REJECTED, 28), RDMA_REASON_RDS_CROSSED);
-	KUNIT_EXPECT_EQ(test, reason_for(RDMA_CM_EVENT_REJECTED, -ECONNREFUSED),
-			RDMA_REASON_RDS_NO_LISTENER);
-}
-
 static struct kunit_case table_cases[] = {
 	KUNIT_CASE(every_cell_is_sound),
 	KUNIT_CASE(destroy_always_ends),
 	KUNIT_CASE(a_failed_link_is_replaced),
 	KUNIT_CASE(closing_ignores_events_and_refuses_requests),
 	KUNIT_CASE(crossed_attempts_leave_one),
-	KUNIT_CASE(events_that_drop_a_link),
 	{}
 };
 

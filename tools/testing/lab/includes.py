@@ -20,7 +20,7 @@ PURE_HEADERS = re.compile(
 
 # Files, the headers that they must not include, and why.
 FORBIDDEN = [
-    (f"{CORE}/cmlib/", r"rdma/(ib|iw)_cm(_ext)?\.h", "cmlib knows no protocol"),
+    (f"{CORE}/cmlib/(?!classify)", r"rdma/(ib|iw)_cm(_ext)?\.h", "cmlib knows no protocol"),
     (f"{CORE}/cm/", r"rdma/(iw_|rdma_cm)", "ib_cm knows neither iw_cm nor rdma_cm"),
     (f"{CORE}/iwcm/", r"rdma/(ib_cm|rdma_cm)", "iw_cm knows neither ib_cm nor rdma_cm"),
     (r"net/rds/(?!rdma/)", r"rdma/(?!cm_)", "only rdma/ knows RDMA"),

@@ -6,7 +6,7 @@
 
 #include "model.h"
 
-#define REASON_NAME(name, cause, advice) #name,
+#define REASON_NAME(name, where, cause, advice) #name,
 
 static const char *const reasons[] = { RDMA_REASONS(REASON_NAME) };
 

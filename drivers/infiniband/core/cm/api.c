@@ -30,6 +30,7 @@ static int cm_send(struct ib_cm_id *cm_id, enum cm_input input, struct cm_msg *m
 struct cm_attempt {
 	struct cm_av av;
 	struct cm_av alt_av;
+	union ib_gid dgid;
 	struct cm_qp qp;
 	__be64 service_id;
 	u32 try_ms;
@@ -40,7 +41,7 @@ struct cm_attempt {
 static int cm_start(struct cm_id *id, struct cm_attempt *attempt, struct cm_step *step)
 {
 	struct cm_peer *peer = cm_peer_get(&attempt->av, be64_to_cpu(attempt->service_id),
-					   id->user, GFP_KERNEL);
+					   id->owner.uid, GFP_KERNEL);
 	unsigned long flags;
 	int err = -ENOMEM;
 
@@ -52,6 +53,9 @@ static int cm_start(struct cm_id *id, struct cm_attempt *attempt, struct cm_step
 		swap(id->peer, peer);
 		swap(id->av, attempt->av);
 		swap(id->alt_av, attempt->alt_av);
+		id->dgid = attempt->dgid;
+		id->note = IB_CM_NOTE_NONE;
+		id->peer_note = IB_CM_NOTE_NONE;
 		id->qp = attempt->qp;
 		id->passive = false;
 		id->try_ms = attempt->try_ms;
@@ -159,6 +163,7 @@ int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
 	attempt.try_ms = 2 * cm_iba_to_ms(param->primary_path->packet_life_time) +
 			 cm_iba_to_ms(req.remote_timeout);
 	attempt.retries = req.max_retries;
+	attempt.dgid = param->primary_path->dgid;
 	attempt.qp = (struct cm_qp){
 		.type = param->qp_type,
 		.local_qpn = req.qpn,

@@ -251,11 +251,14 @@ void ib_cm_set_flags(struct ib_cm_id *cm_id, unsigned int flags)
 }
 EXPORT_SYMBOL_GPL(ib_cm_set_flags);
 
-void ib_cm_set_user(struct ib_cm_id *cm_id, kuid_t user)
+void ib_cm_set_owner(struct ib_cm_id *cm_id, const struct rdma_owner *owner)
 {
-	to_cm_id(cm_id)->user = user;
+	struct cm_id *id = to_cm_id(cm_id);
+
+	guard(spinlock_irqsave)(&id->lock);
+	id->owner = *owner;
 }
-EXPORT_SYMBOL_GPL(ib_cm_set_user);
+EXPORT_SYMBOL_GPL(ib_cm_set_owner);
 
 void ib_cm_set_connect_timeout(struct ib_cm_id *cm_id, u32 ms)
 {

@@ -59,6 +59,8 @@ struct cm_wait {
 	u32 sends;		/* of any kind; 0 while the pacer holds it back */
 	u32 posted;		/* the port's count after the latest */
 	u16 hindrance;		/* why the latest could not leave, or NONE */
+	u16 last_hindrance;	/* the same for the latest that could not */
+	u32 unsent;		/* how many could not */
 	bool fixed;		/* stock's timers alone */
 	bool bounded;		/* by the consumer, so an MRA adds no time */
 
@@ -139,12 +141,13 @@ struct cm_id {
 	struct cm_peer *peer;
 	struct cm_av av;
 	struct cm_av alt_av;
+	union ib_gid dgid;	/* for reports: on InfiniBand, av may have only a LID */
 	struct cm_qp qp;
 	u64 tid;		/* of the exchange that we are answering */
 
 	u32 try_ms;		/* stock's wait for each copy */
 	u32 max_copies;
-	kuid_t user;
+	struct rdma_owner owner;	/* has no name unless the consumer gave one */
 	u32 connect_timeout_ms;
 	u32 keepalive_ms;
 	struct delayed_work timer;	/* holds a reference while it is set */
@@ -154,6 +157,8 @@ struct cm_id {
 	struct cm_wait wait;
 	struct cm_mad kept;
 
+	u8 note;		/* see note.c */
+	u8 peer_note;
 	enum ib_wc_status send_status;
 	struct cm_letter notices[CM_NR_NOTICES];
 	struct rdma_trail trail;
@@ -232,6 +237,13 @@ int cm_act(struct cm_id *id, const struct cm_cell *cell, struct cm_step *step);
 void cm_send_probe(struct cm_id *id);
 void cm_send_failed(u32 local_id, enum cm_kind kind, enum ib_wc_status status);
 
+/* note.c */
+#define CM_NOTE_SIZE 5
+void cm_note_attach(struct cm_id *id, struct cm_msg *msg, u8 bytes[CM_NOTE_SIZE]);
+void cm_note_lateness(struct cm_id *id);
+enum rdma_reason cm_note_read(struct cm_id *id, enum cm_input input, const struct cm_msg *msg);
+const char *cm_note_words(const struct cm_id *id);
+
 /* query.c */
 bool cm_is_query(const struct cm_msg *msg);
 bool cm_query_is_about(const struct cm_id *id, const struct cm_msg *query);
@@ -259,6 +271,8 @@ bool cm_wait_outlasts_stale(struct cm_id *id);
 void cm_wait_refused(struct cm_id *id);
 bool cm_wait_outlasts_absence(struct cm_id *id);
 void cm_wait_end(struct cm_id *id, bool answered);
+void cm_wait_unsent(struct cm_id *id, enum rdma_reason reason);
+enum rdma_reason cm_wait_obstacle(const struct cm_id *id);
 void cm_wait_progress(struct cm_id *id, struct rdma_progress *progress);
 
 /* event.c */
@@ -270,6 +284,8 @@ void cm_event_introduce(struct cm_id *listener, struct cm_rx *rx);
 /* report.c */
 extern const struct rdma_layer cm_layer;
 void cm_report_failure(struct cm_id *id, enum rdma_reason reason, int code);
+void cm_report_progress(struct cm_id *id, enum cm_state from);
+void cm_report_eviction(struct cm_id *old, struct cm_rx *rx, u32 qpn);
 void cm_report_refusal(struct cm_rx *rx, enum rdma_reason reason, int code);
 enum rdma_reason cm_reject_reason(u32 code);
 

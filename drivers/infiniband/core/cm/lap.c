@@ -61,7 +61,7 @@ int cm_lap_migrate(struct cm_id *id)
 	id->av = id->alt_av;
 
 	/* Keepalive is to judge the new path, and not by the old one's silence. */
-	peer = cm_peer_get(&id->av, id->peer->key.service_id, id->user, GFP_ATOMIC);
+	peer = cm_peer_get(&id->av, id->peer->key.service_id, id->owner.uid, GFP_ATOMIC);
 	if (peer) {
 		swap(id->peer, peer);
 		cm_peer_put(peer);

@@ -3,6 +3,7 @@
 #include "rx.h"
 
 #include <rdma/ib_cache.h>
+#include <uapi/rdma/hawser.h>
 
 const struct rdma_layer cm_layer = {
 	.name		= "ib_cm",
@@ -59,23 +60,86 @@ static void cm_flight_init(struct cm_flight *out, struct cm_port *port, const st
 	rdma_put_gid_attr(sgid_attr);
 }
 
+/* Under RCU, like cm_flight_init(). */
+static void cm_flight_describe(struct cm_flight *out, struct cm_id *id)
+{
+	u64 service_id = be64_to_cpu(id->pub.service_id);
+	struct rdma_flight *flight = &out->flight;
+
+	lockdep_assert_held(&id->lock);
+
+	cm_flight_init(out, id->av.port, &id->av, id->passive, service_id);
+	if (!flight->peer)
+		flight->peer = cm_flight_address(&out->peer, &id->dgid,
+						 id->passive ? 0 : service_id);
+	if (id->owner.name[0])
+		flight->owner = &id->owner;
+	cm_wait_progress(id, &flight->progress);
+	flight->trail = &id->trail;
+}
+
+/* Whether a consumer that files its own reports is still there to be told. */
+static bool cm_consumer_reports(const struct cm_id *id, enum rdma_reason reason)
+{
+	bool about_close = reason == RDMA_REASON_IB_DREQ_UNANSWERED ||
+			   reason == RDMA_REASON_IB_DREQ_LATE ||
+			   (id->state == CM_ORPHAN_TIMEWAIT && reason == id->wait.last_hindrance);
+
+	return id->flags & IB_CM_ID_REPORTED && reason != RDMA_REASON_IB_CLOSE_CUT_SHORT &&
+	       !(about_close && cm_traits[id->state].orphan);
+}
+
 /* @reason has just become the id's first cause. */
 void cm_report_failure(struct cm_id *id, enum rdma_reason reason, int code)
 {
 	struct cm_flight out;
 
-	lockdep_assert_held(&id->lock);
-
-	/* Such a consumer says it better, but it has gone before a close can fail. */
-	if (id->flags & IB_CM_ID_REPORTED && reason != RDMA_REASON_IB_CLOSE_CUT_SHORT &&
-	    !(reason == RDMA_REASON_IB_DREQ_UNANSWERED && cm_traits[id->state].orphan))
+	if (cm_consumer_reports(id, reason))
 		return;
+	guard(rcu)();
+	cm_flight_describe(&out, id);
+	rdma_flight_report(&out.flight, reason, code, cm_note_words(id) ? "%s" : NULL,
+			   cm_note_words(id));
+}
+
+/* @id, whose consumer files no reports, has moved on with no new cause. */
+void cm_report_progress(struct cm_id *id, enum cm_state from)
+{
+	bool closed = from == CM_ESTABLISHED && id->state == CM_DREQ_RCVD;
+	struct cm_flight out;
+
+	if (!closed && id->state != CM_ESTABLISHED)
+		return;
+	guard(rcu)();
+	cm_flight_describe(&out, id);
+	if (closed) {
+		out.flight.orderly = true;
+		rdma_flight_report(&out.flight, RDMA_REASON_PEER_CLOSED, 0, NULL);
+		return;
+	}
+	if (!id->passive && out.flight.progress.waited_ms >= RDMA_STALL_MS)
+		rdma_flight_report(&out.flight, RDMA_REASON_CONNECT_SLOW, 0, "It took %u ms",
+				   out.flight.progress.waited_ms);
+	rdma_flight_recover(&out.flight);
+}
+
+/* @rx, a REQ or a REP, names the GUID and @qpn of @old's peer.  Only ib_cm knows of both. */
+void cm_report_eviction(struct cm_id *old, struct cm_rx *rx, u32 qpn)
+{
+	struct sockaddr_in6 address;
+	const struct sockaddr *sender = cm_flight_address(&address, rx->msg.primary.local_gid, 0);
+	struct cm_flight out;
 
 	guard(rcu)();
-	cm_flight_init(&out, id->av.port, &id->av, id->passive, be64_to_cpu(id->pub.service_id));
-	cm_wait_progress(id, &out.flight.progress);
-	out.flight.trail = &id->trail;
-	rdma_flight_report(&out.flight, reason, code, NULL);
+	cm_flight_describe(&out, old);
+	if (sender)
+		rdma_flight_report(&out.flight, RDMA_REASON_IB_EVICTED, 0,
+				   "A request from %pISc named GUID %016llx and queue pair %#x",
+				   sender, rx->msg.guid, qpn);
+	else
+		rdma_flight_report(&out.flight, RDMA_REASON_IB_EVICTED, 0,
+				   "A reply named GUID %016llx and queue pair %#x", rx->msg.guid,
+				   qpn);
 }
 
 /* A message was dropped or refused before it had an id. */
@@ -92,6 +156,8 @@ void cm_report_refusal(struct cm_rx *rx, enum rdma_reason reason, int code)
 		out.flight.peer = cm_flight_address(&out.peer, msg->primary.local_gid, 0);
 	}
 	out.flight.stage = "receiving a request";
+	out.flight.routed = out.flight.device && rdma_protocol_roce(rx->port->dev->ib, rx->port->num);
+	out.flight.quiet = msg->kind == CM_REQ && msg->qpn == RDMA_PROBE_QPN;
 	rdma_flight_report(&out.flight, reason, code, "%s for service id %#llx",
 			   cm_kind_name(msg->kind), msg->service_id);
 }

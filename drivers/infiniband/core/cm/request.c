@@ -139,6 +139,7 @@ static int cm_take_req(struct cm_id *id, struct cm_rx *rx)
 
 	id->try_ms = cm_iba_to_ms(req->local_timeout);
 	id->max_copies = req->max_retries + 1;
+	id->dgid = rx->path.dgid;
 	id->qp = (struct cm_qp){
 		.type = cm_req_qp_type(req),
 		.remote_qpn = req->qpn,
@@ -198,7 +199,7 @@ static int cm_child_prepare(struct cm_id *id, struct cm_rx *rx)
 	} else if (!cm_req_find_paths(rx, &id->av, &id->alt_av)) {
 		return -ECONNREFUSED;
 	}
-	peer = cm_peer_get(&id->av, rx->msg.service_id, id->user, GFP_KERNEL);
+	peer = cm_peer_get(&id->av, rx->msg.service_id, id->owner.uid, GFP_KERNEL);
 	return peer ? cm_child_start(id, rx, peer) : -ENOMEM;
 }
 

@@ -76,6 +76,19 @@ int cm_rx_claim_keys(struct cm_id *id, struct cm_rx *rx, u32 qpn)
 	return err == -EEXIST ? -ESTALE : err;
 }
 
+static void cm_evict(struct cm_id *old, struct cm_rx *rx, u32 qpn)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&old->lock, flags);
+	if (cm_allows(old, CM_IN_EVICT)) {
+		old->note = IB_CM_NOTE_EVICTED;
+		cm_report_eviction(old, rx, qpn);
+	}
+	cm_step(old, &(struct cm_step){ CM_IN_EVICT });
+	cm_id_unlock(old, flags);
+}
+
 /* Close the old connection to the sender's QP, and refuse the new one for now. */
 void cm_rx_evict(struct cm_rx *rx, u32 qpn)
 {
@@ -83,7 +96,7 @@ void cm_rx_evict(struct cm_rx *rx, u32 qpn)
 	struct cm_msg rej;
 
 	if (old) {
-		cm_step_unlocked(old, &(struct cm_step){ CM_IN_EVICT });
+		cm_evict(old, rx, qpn);
 		cm_id_put(old);
 	}
 	cm_answer_init(&rej, CM_REJ, &rx->msg);
@@ -137,6 +150,11 @@ static void cm_rx_adjust_wait(struct cm_id *id, enum cm_input input, const struc
 		cm_wait_refused(id);
 }
 
+static bool cm_ends_connection(enum cm_input input)
+{
+	return input == CM_IN_REJ || input == CM_IN_DREQ || input == CM_IN_DREP;
+}
+
 /* -ENOENT if @rx is not for @id, or else as cm_rx_claim_keys(), with the sender's *@qpn. */
 static int cm_rx_feed(struct cm_id *id, struct cm_rx *rx, u32 *qpn)
 {
@@ -162,6 +180,8 @@ static int cm_rx_feed(struct cm_id *id, struct cm_rx *rx, u32 *qpn)
 		step.reason = msg->code == IB_SIDR_UNSUPPORTED ? RDMA_REASON_NO_LISTENER :
 								 RDMA_REASON_REJECTED_BY_PEER;
 	if (!err) {
+		if (cm_ends_connection(step.input) && cm_allows(id, step.input))
+			step.reason = cm_note_read(id, step.input, msg) ?: step.reason;
 		cm_peer_heard(id->peer);
 		cm_step(id, &step);
 		cm_rx_adjust_wait(id, step.input, msg);

@@ -70,20 +70,21 @@ static int cm_posted(struct cm_id *id, int err)
 		id->wait.hindrance = RDMA_REASON_NONE;
 		return 0;
 	case -ENOLINK:
-		id->wait.hindrance = RDMA_REASON_IB_LINK_DOWN;
+		cm_wait_unsent(id, READ_ONCE(id->av.port->qp1.stopped) ? RDMA_REASON_IB_QP1_DOWN :
+									 RDMA_REASON_IB_LINK_DOWN);
 		/* As on a cut cable, which a consumer cannot tell from a loss. */
 		err = 0;
 		break;
 	case -ENODEV:
-		id->wait.hindrance = RDMA_REASON_DEVICE_REMOVED;
+		cm_wait_unsent(id, RDMA_REASON_DEVICE_REMOVED);
 		break;
 	case -ENOBUFS:
-		id->wait.hindrance = RDMA_REASON_IB_OVERLOAD;
+		cm_wait_unsent(id, RDMA_REASON_IB_OVERLOAD);
 		/* Others have filled the queue, which is no reason for this call to fail. */
 		err = 0;
 		break;
 	default:
-		id->wait.hindrance = RDMA_REASON_IB_SEND_FAILED;
+		cm_wait_unsent(id, RDMA_REASON_IB_SEND_FAILED);
 	}
 	rdma_flight_count(&init_net, id->wait.hindrance);
 	return err;
@@ -130,6 +131,7 @@ static int cm_send_first(struct cm_id *id, const struct cm_cell *cell, const str
 static int cm_make(struct cm_id *id, const struct cm_cell *cell, struct cm_step *step)
 {
 	struct cm_msg fallback, *msg = step->msg;
+	u8 note[CM_NOTE_SIZE];
 	struct cm_mad mad;
 	int err = 0;
 
@@ -138,6 +140,7 @@ static int cm_make(struct cm_id *id, const struct cm_cell *cell, struct cm_step 
 		cm_default_msg(id, cell->kind, msg);
 	}
 	cm_address_msg(id, msg);
+	cm_note_attach(id, msg, note);
 	cm_wire_encode(msg, &mad);
 	if (!step->code)
 		step->code = msg->code;
@@ -158,6 +161,8 @@ static void cm_resend(struct cm_id *id, bool early)
 	if (early && cm_is_request(kind)) {
 		cm_query_make(id, &query);
 		mad = &query;
+	} else if (kind == CM_DREQ) {
+		cm_note_lateness(id);
 	}
 	id->wait.early = early;
 	cm_post(id, mad);
@@ -235,7 +240,7 @@ void cm_send_failed(u32 local_id, enum cm_kind kind, enum ib_wc_status status)
 		return;
 
 	spin_lock_irqsave(&id->lock, flags);
-	id->wait.hindrance = RDMA_REASON_IB_SEND_FAILED;
+	cm_wait_unsent(id, RDMA_REASON_IB_SEND_FAILED);
 	/* A flush is some other MAD's fault, and an early repeat is one that stock is spared. */
 	if (status != IB_WC_WR_FLUSH_ERR && !id->wait.early && kind == cm_wire_kind(&id->kept) &&
 	    cm_allows(id, CM_IN_GIVE_UP)) {

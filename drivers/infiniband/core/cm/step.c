@@ -44,6 +44,8 @@ static void cm_record(struct cm_id *id, enum cm_state from, const struct cm_cell
 
 	if (cell->verdict == CM_MOVE && reason && rdma_trail_blame(&id->trail, reason, step->code))
 		cm_report_failure(id, reason, step->code);
+	else if (cell->verdict == CM_MOVE && !(id->flags & IB_CM_ID_REPORTED))
+		cm_report_progress(id, from);
 }
 
 /* What both tables do with a cell, before the move. */

@@ -92,7 +92,9 @@ void cm_timer_keepalive(struct cm_id *id)
 
 	if (dead) {
 		id->send_status = IB_WC_RESP_TIMEOUT_ERR;
-		cm_step(id, &(struct cm_step){ CM_IN_PEER_SILENT, .code = -ETIMEDOUT });
+		id->note = id->note ?: IB_CM_NOTE_FAILED;
+		cm_step(id, &(struct cm_step){ CM_IN_PEER_SILENT, .reason = id->wait.hindrance,
+					       .code = -ETIMEDOUT });
 		return;
 	}
 	if (probe)

@@ -8,6 +8,7 @@
 #include "id.h"
 
 #include <linux/random.h>
+#include <rdma/ib_cache.h>
 
 static u32 cm_ms_until(const struct cm_id *id, unsigned long when)
 {
@@ -37,6 +38,7 @@ void cm_wait_begin(struct cm_id *id, enum cm_kind kind)
 	struct cm_wait *wait = &id->wait;
 
 	wait->sends = 0;
+	wait->unsent = 0;
 	wait->tries = 0;
 	wait->postponed = 0;
 	wait->try_ms = id->try_ms;
@@ -276,16 +278,45 @@ static void cm_wait_postpone(struct cm_id *id)
 	cm_wait_schedule(id);
 }
 
+/* A message could not leave, whether that was known at once or only later. */
+void cm_wait_unsent(struct cm_id *id, enum rdma_reason reason)
+{
+	id->wait.hindrance = reason;
+	id->wait.last_hindrance = reason;
+	id->wait.unsent++;
+}
+
+static bool cm_port_is_down(struct cm_port *port)
+{
+	enum ib_port_state state;
+
+	guard(read_lock_irqsave)(&port->agent_lock);
+	return port->agent && rdma_protocol_ib(port->dev->ib, port->num) &&
+	       !ib_get_cached_port_state(port->dev->ib, port->num, &state) &&
+	       state == IB_PORT_DOWN;
+}
+
+/* What on this host explains the silence, if anything.  The latest copy may yet fail too. */
+enum rdma_reason cm_wait_obstacle(const struct cm_id *id)
+{
+	const struct cm_wait *wait = &id->wait;
+
+	if (wait->hindrance || (wait->unsent && wait->unsent + 1 >= wait->sends))
+		return wait->last_hindrance;
+	return id->av.port && cm_port_is_down(id->av.port) ? RDMA_REASON_PORT_DOWN :
+							     RDMA_REASON_NONE;
+}
+
 /* With @clogs, only what stock would send is sent. */
 void cm_wait_expire(struct cm_id *id, bool clogs)
 {
 	struct cm_wait *wait = &id->wait;
-	struct cm_step give_up = { CM_IN_GIVE_UP, .reason = wait->hindrance, .code = -ETIMEDOUT };
 	bool late = time_after_eq(cm_now(id), wait->ends);
 
 	/* Only the consumer's own limit ends a wait in which nothing has been sent. */
 	if (late && (wait->sends || wait->bounded))
-		cm_step(id, &give_up);
+		cm_step(id, &(struct cm_step){ CM_IN_GIVE_UP, .reason = cm_wait_obstacle(id),
+					       .code = -ETIMEDOUT });
 	else if (wait->sends && cm_port_still_holds(id->av.port, wait->posted))
 		cm_wait_postpone(id);
 	else if (!wait->sends ||
@@ -310,5 +341,11 @@ void cm_wait_progress(struct cm_id *id, struct rdma_progress *progress)
 		.tries = wait->sends,
 		.waited_ms = jiffies_to_msecs((waiting ? cm_now(id) : wait->ends) - wait->began),
 		.left_ms = waiting ? cm_ms_until(id, wait->ends) : 0,
+		.unsent = min(wait->unsent, wait->sends),
+		.peer_said = cm_note_words(id),
 	};
+	if (id->state == CM_MRA_REQ_RCVD)
+		progress->obstacle = RDMA_REASON_IB_PEER_BUSY;
+	else if (waiting)
+		progress->obstacle = cm_wait_obstacle(id);
 }

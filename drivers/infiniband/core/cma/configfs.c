@@ -74,7 +74,7 @@ static ssize_t cma_default_roce_mode_store(struct config_item *item, const char 
 		type = IB_GID_TYPE_ROCE;
 	if (type < 0 || !(roce_gid_type_mask_support(device->ib, port) & BIT(type)))
 		return -EINVAL;
-	WRITE_ONCE(device->defaults[port].gid_type, type);
+	WRITE_ONCE(device->ports[port].gid_type, type);
 	return length;
 }
 
@@ -85,7 +85,7 @@ static ssize_t cma_default_roce_tos_show(struct config_item *item, char *page)
 
 	guard(mutex)(&cma_devices_mutex);
 	device = cma_folder_device(item, &port);
-	return device ? sysfs_emit(page, "%u\n", device->defaults[port].tos) : -ENODEV;
+	return device ? sysfs_emit(page, "%u\n", device->ports[port].tos) : -ENODEV;
 }
 
 static ssize_t cma_default_roce_tos_store(struct config_item *item, const char *page,
@@ -103,7 +103,7 @@ static ssize_t cma_default_roce_tos_store(struct config_item *item, const char *
 	device = cma_folder_device(item, &port);
 	if (!device)
 		return -ENODEV;
-	WRITE_ONCE(device->defaults[port].tos, tos);
+	WRITE_ONCE(device->ports[port].tos, tos);
 	return length;
 }
 

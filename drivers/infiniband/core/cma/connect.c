@@ -36,6 +36,8 @@ int rdma_connect_locked(struct rdma_cm_id *id, struct rdma_conn_param *conn_para
 	if (ret)
 		return ret;
 	cma_note_own_qp(cma, conn_param);
+	cma->asked_ns = ktime_get_ns();
+	cma_watch_start(cma);
 	ret = cma->transport->connect(cma, conn_param ?: &defaults);
 	if (ret) {
 		/* A request that never left has no callback that could want our lock. */

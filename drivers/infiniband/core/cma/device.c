@@ -90,6 +90,37 @@ static enum ib_gid_type cma_device_best_gid_type(struct ib_device *ib, u32 port)
 	return supported & BIT(IB_GID_TYPE_ROCE) ? IB_GID_TYPE_ROCE : IB_GID_TYPE_IB;
 }
 
+static void cma_port_event(struct ib_event_handler *handler, struct ib_event *event)
+{
+	struct cma_device *device = container_of(handler, struct cma_device, events);
+	bool active = event->event == IB_EVENT_PORT_ACTIVE;
+	struct rdma_flight flight = {
+		.layer	= &cma_layer,
+		.device	= device->ib->name,
+		.port	= event->element.port_num,
+	};
+
+	if ((!active && event->event != IB_EVENT_PORT_ERR) ||
+	    !rdma_is_port_valid(device->ib, flight.port))
+		return;
+	/* Some drivers say "down" of a port that has yet to come up. */
+	if (active)
+		rdma_flight_recover(&flight);
+	else if (device->ports[flight.port].was_active)
+		rdma_flight_report(&flight, RDMA_REASON_PORT_DOWN, 0, "Port %u of %s went down",
+				   flight.port, flight.device);
+	device->ports[flight.port].was_active = active;
+}
+
+static void cma_port_init(struct cma_device *device, u32 port)
+{
+	enum ib_port_state state;
+
+	device->ports[port].gid_type = cma_device_best_gid_type(device->ib, port);
+	device->ports[port].was_active = !ib_get_cached_port_state(device->ib, port, &state) &&
+					 state == IB_PORT_ACTIVE;
+}
+
 static int cma_device_add(struct ib_device *ib)
 {
 	struct cma_device *device;
@@ -97,7 +128,7 @@ static int cma_device_add(struct ib_device *ib)
 
 	if (cma_device_first_port(ib) < 0)
 		return -EOPNOTSUPP;
-	device = kzalloc(struct_size(device, defaults, rdma_end_port(ib) + 1), GFP_KERNEL);
+	device = kzalloc(struct_size(device, ports, rdma_end_port(ib) + 1), GFP_KERNEL);
 	if (!device)
 		return -ENOMEM;
 
@@ -107,8 +138,10 @@ static int cma_device_add(struct ib_device *ib)
 	refcount_set(&device->users, 1);
 	init_completion(&device->unused);
 	rdma_for_each_port(ib, port)
-		device->defaults[port].gid_type = cma_device_best_gid_type(ib, port);
+		cma_port_init(device, port);
 	ib_set_client_data(ib, &cma_client, device);
+	INIT_IB_EVENT_HANDLER(&device->events, ib, cma_port_event);
+	ib_register_event_handler(&device->events);
 
 	guard(mutex)(&cma_devices_mutex);
 	list_add_tail_rcu(&device->link, &cma_devices);
@@ -152,6 +185,7 @@ static void cma_device_remove(struct ib_device *ib, void *data)
 	struct cma_device *device = data;
 	struct cma_id *id;
 
+	ib_unregister_event_handler(&device->events);
 	scoped_guard(mutex, &cma_devices_mutex)
 		list_del_rcu(&device->link);
 	cma_listen_device_removed(device);

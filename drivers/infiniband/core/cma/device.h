@@ -5,10 +5,12 @@
 
 #include "id.h"
 
-/* What configfs can change. */
-struct cma_port_defaults {
+struct cma_device_port {
+	/* The defaults that configfs can change. */
 	enum ib_gid_type gid_type;
 	u8 tos;
+
+	bool was_active;		/* as of the latest event */
 };
 
 struct cma_device {
@@ -21,7 +23,8 @@ struct cma_device {
 	refcount_t users;		/* each attached id, and one until removal */
 	struct completion unused;
 
-	struct cma_port_defaults defaults[];	/* by port number */
+	struct ib_event_handler events;
+	struct cma_device_port ports[];	/* by port number */
 };
 
 /*
@@ -37,7 +40,7 @@ extern struct mutex cma_devices_mutex;
 
 static inline enum ib_gid_type cma_device_gid_type(struct cma_device *device, u32 port)
 {
-	return READ_ONCE(device->defaults[port].gid_type);
+	return READ_ONCE(device->ports[port].gid_type);
 }
 
 int cma_device_attach(struct cma_id *id, struct cma_device *device, u32 port,

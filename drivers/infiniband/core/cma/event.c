@@ -93,7 +93,18 @@ int cma_event_step(struct cma_id *id, struct rdma_cm_event *event,
 		   enum rdma_cm_event_type type, enum cma_input input)
 {
 	event->event = type;
-	return cma_id_step(id, input) ? CMA_TELL : CMA_HUSH;
+	if (!cma_id_step(id, input))
+		return CMA_HUSH;
+	if (input == CMA_ESTABLISH && !event->status)
+		cma_report_connected(id);
+	return CMA_TELL;
+}
+
+/* The same for a close that the lower CM takes to be in good order. */
+int cma_event_close(struct cma_id *id, struct rdma_cm_event *event)
+{
+	cma_report_closed(id);
+	return cma_event_step(id, event, RDMA_CM_EVENT_DISCONNECTED, CMA_CLOSE);
 }
 
 /* The same for a new child, which now has its device and its lower id. */

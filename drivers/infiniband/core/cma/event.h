@@ -50,6 +50,7 @@ void cma_event_answer(struct cma_id *id);
 /* The ends of most translators. */
 int cma_event_step(struct cma_id *id, struct rdma_cm_event *event,
 		   enum rdma_cm_event_type type, enum cma_input input);
+int cma_event_close(struct cma_id *id, struct rdma_cm_event *event);
 int cma_event_request(struct cma_id *id, struct rdma_cm_event *event);
 int cma_event_end(struct cma_id *id, struct rdma_cm_event *event,
 		  enum rdma_cm_event_type type, int status, enum rdma_reason reason);

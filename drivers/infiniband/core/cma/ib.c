@@ -25,6 +25,7 @@ void cma_ib_adopt(struct cma_id *id, struct ib_cm_id *lower, ib_cm_handler handl
 	lower->context = id;
 	lower->cm_handler = handler;
 	ib_cm_set_flags(lower, cma_ib_flags(id));
+	ib_cm_set_owner(lower, &id->owner);
 	cma_id_set_lower(id, lower);
 }
 
@@ -35,7 +36,6 @@ int cma_ib_open(struct cma_id *id, ib_cm_handler handler)
 
 	if (IS_ERR(lower))
 		return PTR_ERR(lower);
-	ib_cm_set_user(lower, id->owner.uid);
 	ib_cm_set_connect_timeout(lower, READ_ONCE(cma_net(id)->connect_timeout_ms));
 	cma_ib_adopt(id, lower, handler);
 	return 0;
@@ -64,6 +64,7 @@ static int cma_ib_translate_reply(struct cma_id *id, const struct ib_cm_event *n
 
 	if (!cma_id_step(id, CMA_RESPONSE))
 		return CMA_HUSH;
+	cma_report_connected(id);
 	event->ece = rep->ece;
 	event->param.conn = (struct rdma_conn_param){
 		.private_data		= news->private_data,
@@ -132,7 +133,7 @@ static int cma_ib_translate(struct cma_id *id, const void *arg, struct rdma_cm_e
 				     RDMA_REASON_PEER_SILENT);
 	case IB_CM_DREQ_RECEIVED:
 	case IB_CM_DREP_RECEIVED:
-		return cma_event_step(id, event, RDMA_CM_EVENT_DISCONNECTED, CMA_CLOSE);
+		return cma_event_close(id, event);
 	case IB_CM_MRA_RECEIVED:
 		id->peer_thinking = true;
 		return CMA_HUSH;
@@ -180,6 +181,8 @@ static int cma_ib_translate_request(struct cma_id *id, const void *arg,
 		.rnr_retry_count	= req->rnr_retry_count,
 	};
 	event->ece = req->ece;
+	if (request->probe)
+		id->reporting = RDMA_REPORT_NOTHING;
 	ret = cma_request_place(id, request, &conn->private_data, &conn->private_data_len);
 	if (ret)
 		return ret;
@@ -208,6 +211,7 @@ static int cma_ib_request(struct ib_cm_id *lower, const struct ib_cm_event *news
 		.port		= req->port,
 		.pkey		= be16_to_cpu(req->primary_path->pkey),
 		.qp_type	= req->qp_type,
+		.probe		= req->remote_qpn == RDMA_PROBE_QPN,
 		.arrived_on	= req->ppath_sgid_attr,
 		.path		= req->primary_path,
 		.data_size	= IB_CM_REQ_PRIVATE_DATA_SIZE,
@@ -302,8 +306,13 @@ static int cma_ib_accept(struct cma_id *id, const struct rdma_conn_param *param)
 static int cma_ib_disconnect(struct cma_id *id)
 {
 	struct ib_cm_id *lower = id->lower;
-	int ret = cma_qp_fail(id);
+	int ret;
 
+	/* The consumer's own account of why it disconnects goes only to the kernel log. */
+	if (id->reporting == RDMA_REPORT_ALL && cma_id_state(id) == CMA_ESTABLISHED &&
+	    cma_qp_has_failed(id))
+		cma_report_failure(id, RDMA_REASON_QP_FAILED, 0, NULL);
+	ret = cma_qp_fail(id);
 	if (ret)
 		return ret;
 	/* The peer's request may arrive between the look at the state and our own. */
@@ -350,6 +359,11 @@ static void cma_ib_set_keepalive(struct cma_id *id, u32 ms)
 	ib_cm_set_keepalive(id->lower, ms);
 }
 
+static void cma_ib_set_note(struct cma_id *id, enum ib_cm_note note)
+{
+	ib_cm_set_note(id->lower, note);
+}
+
 void cma_ib_get_progress(struct cma_id *id, struct rdma_progress *progress,
 			 struct rdma_trail *trail)
 {
@@ -375,6 +389,7 @@ const struct cma_transport cma_ib_transport = {
 	.notify		 = cma_ib_notify,
 	.init_qp_attr	 = cma_ib_init_qp_attr,
 	.set_keepalive	 = cma_ib_set_keepalive,
+	.set_note	 = cma_ib_set_note,
 	.get_progress	 = cma_ib_get_progress,
 	.destroy	 = cma_ib_destroy,
 	.reject_msg	 = cma_ib_reject_msg,

@@ -11,8 +11,6 @@
 #include "resolve.h"
 #include "transport.h"
 
-#include <rdma/rdma_cm_ext.h>
-
 #define CMA_PSN_MASK 0xffffff
 
 static const u8 cma_abi_states[CMA_NR_STATES] = {
@@ -277,6 +275,7 @@ static struct cma_id *cma_id_alloc_like(struct cma_id *listener, enum ib_qp_type
 		return NULL;
 	id->quick = listener->quick;
 	id->owner = listener->owner;
+	id->reporting = listener->reporting;
 	rdma_restrack_parent_name(&id->abi.res, &listener->abi.res);
 	return id;
 }
@@ -341,6 +340,7 @@ void cma_id_dismantle(struct cma_id *id)
 	cma_resolve_cancel(id);
 	cma_route_cancel(id);
 	rdma_mailbox_close(&id->mailbox);
+	cma_watch_stop(id);
 
 	cma_listen_stop(id);
 	/* First, since a driver's part of 'rdma resource' may look at the lower id. */

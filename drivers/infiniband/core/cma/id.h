@@ -33,6 +33,7 @@
 
 #include <rdma/cm_flight.h>
 #include <rdma/cm_mailbox.h>
+#include <rdma/rdma_cm_ext.h>
 
 #include "addr.h"
 #include "event.h"
@@ -41,6 +42,7 @@
 
 struct cma_device;
 struct cma_transport;
+struct cma_watch;
 
 /* The value of an option that the consumer has not set. */
 #define CMA_UNSET (-1)
@@ -94,7 +96,12 @@ struct cma_id {
 	u32 qkey;
 	struct rdma_ucm_ece ece;
 
+	/* report.c and outage.c */
+	enum rdma_reporting reporting;
 	bool peer_thinking;		/* it has asked for more time to answer */
+	u32 resolve_ms;			/* how long the neighbour took */
+	u64 asked_ns;			/* when the connect was called */
+	struct cma_watch *watch;
 
 	/* device.c */
 	struct cma_device *device;

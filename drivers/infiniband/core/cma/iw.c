@@ -66,7 +66,7 @@ static int cma_iw_translate(struct cma_id *id, const void *arg, struct rdma_cm_e
 		if (news->status)
 			return cma_event_end(id, event, RDMA_CM_EVENT_DISCONNECTED, news->status,
 					     RDMA_REASON_CONNECTION_LOST);
-		return cma_event_step(id, event, RDMA_CM_EVENT_DISCONNECTED, CMA_CLOSE);
+		return cma_event_close(id, event);
 	default:
 		return CMA_HUSH;
 	}
@@ -98,6 +98,8 @@ static int cma_iw_translate_request(struct cma_id *id, const void *arg,
 	lower->cm_handler = cma_iw_callback;
 	cma_id_set_lower(id, lower);
 	cma_iw_read_terms(request->news, &event->param.conn);
+	if (rdma_is_probe(&event->param.conn))
+		id->reporting = RDMA_REPORT_NOTHING;
 	return cma_event_request(id, event);
 }
 

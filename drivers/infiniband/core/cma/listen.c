@@ -143,7 +143,8 @@ void cma_listen_device_added(struct cma_device *device)
 	struct cma_id *wildcard;
 
 	list_for_each_entry(wildcard, &cma_wildcards, listen_link)
-		cma_proxy_add(wildcard, device);
+		if (!cma_proxy_add(wildcard, device) && !list_empty(&wildcard->proxies))
+			cma_report_retract(wildcard, RDMA_REASON_LISTEN_NO_DEVICE);
 }
 
 /* @device has left the list, so it gets no new proxies. */
@@ -193,8 +194,11 @@ int rdma_listen(struct rdma_cm_id *id, int backlog)
 	cma->backlog = backlog;
 	cma->has_proxies = !cma->device;
 	ret = cma_port_stop_sharing(cma);
-	if (!ret)
+	if (!ret) {
+		/* First, so that what goes wrong now is not taken to have recovered. */
+		cma_report_listening(cma);
 		ret = cma->has_proxies ? cma_wildcard_start(cma) : cma_listen_on_device(cma);
+	}
 	if (ret) {
 		cma_id_step(cma, CMA_FALL_BACK);
 		cma_listen_stop(cma);

@@ -108,6 +108,16 @@ int cma_qp_ready_to_send(struct cma_id *id, const struct rdma_conn_param *param)
 	return id->pub.qp ? cma_qp_move(id, id->pub.qp, IB_QPS_RTS, param) : 0;
 }
 
+bool cma_qp_has_failed(struct cma_id *id)
+{
+	struct ib_qp_init_attr unused;
+	struct ib_qp_attr attr;
+
+	guard(mutex)(&id->qp_mutex);
+	return id->pub.qp && !ib_query_qp(id->pub.qp, &attr, IB_QP_STATE, &unused) &&
+	       attr.qp_state == IB_QPS_ERR;
+}
+
 int cma_qp_fail(struct cma_id *id)
 {
 	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };

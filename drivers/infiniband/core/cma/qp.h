@@ -7,6 +7,7 @@
 
 int cma_qp_ready_to_receive(struct cma_id *id, const struct rdma_conn_param *param);
 int cma_qp_ready_to_send(struct cma_id *id, const struct rdma_conn_param *param);
+bool cma_qp_has_failed(struct cma_id *id);
 int cma_qp_fail(struct cma_id *id);
 
 int cma_qp_default_qkey(struct cma_id *id);

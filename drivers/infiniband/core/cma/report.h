@@ -21,7 +21,19 @@ int cma_report_failure(struct cma_id *id, enum rdma_reason reason, int code,
 		       const char *fmt, ...);
 __printf(3, 4)
 void cma_report_warning(struct cma_id *id, enum rdma_reason reason, const char *fmt, ...);
+void cma_report_retract(struct cma_id *id, enum rdma_reason reason);
+void cma_report_listening(struct cma_id *id);
+void cma_report_connected(struct cma_id *id);
+void cma_report_closed(struct cma_id *id);
 void cma_report_end(struct cma_id *id, int code);
+void cma_describe(struct cma_id *id, struct rdma_flight *flight, struct rdma_trail *lower_trail);
+
+/* outage.c */
+void cma_watch_start(struct cma_id *id);
+void cma_watch_stop(struct cma_id *id);
+void cma_outage_begin(struct cma_id *id, const struct rdma_flight *flight,
+		      enum rdma_reason reason);
+void cma_outage_end(struct cma_id *id, const struct rdma_flight *flight);
 
 /* subnet.c */
 bool cma_report_subnet(struct cma_id *id, int code);

@@ -235,6 +235,8 @@ static int cma_request_dispatch_in(struct net *net, struct cma_request *request,
 		.port		= request->port,
 		.stage		= cma_state_names[CMA_REQUESTED],
 		.passive	= true,
+		.routed		= true,
+		.quiet		= request->probe,
 	};
 	int ret;
 

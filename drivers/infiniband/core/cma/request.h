@@ -13,6 +13,7 @@
  * @port: the device's port that it came to
  * @pkey: its partition
  * @qp_type: the type of QP asked for
+ * @probe: it only tests the way
  * @arrived_on: the GID that it came to; NULL if it had no GRH
  * @path: NULL for a SIDR REQ
  * @data_size: the size of its private data, with any header
@@ -30,6 +31,7 @@ struct cma_request {
 	u32 port;
 	u16 pkey;
 	enum ib_qp_type qp_type;
+	bool probe;
 	const struct ib_gid_attr *arrived_on;
 	const struct sa_path_rec *path;
 	u8 data_size;

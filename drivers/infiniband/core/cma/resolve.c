@@ -18,7 +18,12 @@
 
 static void cma_report_no_arp(struct cma_id *id, int code, const char *interface)
 {
-	struct flowi4 flow = { .daddr = cma_dst(id)->sin.sin_addr.s_addr };
+	struct flowi4 flow = {
+		.saddr = cma_src(id)->sin.sin_addr.s_addr,
+		.daddr = cma_dst(id)->sin.sin_addr.s_addr,
+		.flowi4_oif = l3mdev_master_ifindex_by_index(cma_id_net(id),
+							     cma_link(id)->bound_dev_if),
+	};
 	struct rtable *route = ip_route_output_key(cma_id_net(id), &flow);
 
 	/* Given an interface, IPv4 takes an address with no route to be on it. */
@@ -48,7 +53,7 @@ static int cma_report_unresolved(struct cma_id *id, int code)
 	cma_words_address(&peer, cma_dst(id));
 	cma_words_interface(&interface, id);
 	if (code != -ETIMEDOUT)
-		cma_report_failure(id, RDMA_REASON_NO_ROUTE, code, "No route to %s", peer.text);
+		cma_report_failure(id, RDMA_REASON_NO_ROUTE, code, "It was for %s", peer.text);
 	else if (cma_dst(id)->sa.sa_family == AF_INET)
 		cma_report_no_arp(id, code, interface.text);
 	else
@@ -83,6 +88,8 @@ static int cma_resolve_translate(struct cma_id *id, struct rdma_cm_event *event)
 		cma_resolve_fall_back(id);
 		event->event = RDMA_CM_EVENT_ADDR_ERROR;
 	} else {
+		if (id->look_up.wanted)
+			id->resolve_ms = jiffies_to_msecs(jiffies - id->look_up.began);
 		cma_port_set_address(id, cma_src(id), &id->answer_src.sa);
 		cma_id_step(id, CMA_FOUND);
 		event->event = RDMA_CM_EVENT_ADDR_RESOLVED;
@@ -305,6 +312,7 @@ int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr,
 	if (ret)
 		return ret;
 
+	cma_watch_start(cma);
 	/* After a start that succeeds, the handler may have destroyed the id. */
 	ret = cma_resolve_start(cma, dst_addr, timeout_ms);
 	if (ret)

@@ -233,7 +233,7 @@ static int cma_route_build_roce(struct cma_id *id)
 	struct net_device *ndev;
 
 	if (tos == CMA_UNSET)
-		tos = READ_ONCE(id->device->defaults[id->pub.port_num].tos);
+		tos = READ_ONCE(id->device->ports[id->pub.port_num].tos);
 	*path = (struct sa_path_rec){
 		.hop_limit		= cma_link(id)->hoplimit,
 		.traffic_class		= tos,

@@ -5,6 +5,8 @@
 
 #include "id.h"
 
+#include <rdma/ib_cm_ext.h>
+
 /**
  * struct cma_transport - the only callers of the lower CMs
  * @listen: make a lower id that listens
@@ -17,6 +19,7 @@
  * @notify: pass on an event of the QP, in any context; may be NULL
  * @init_qp_attr: as rdma_init_qp_attr(); there may be no lower id yet
  * @set_keepalive: does not sleep; may be NULL
+ * @set_note: tell the peer why, with the reject or disconnect; likewise
  * @get_progress: does not sleep
  * @destroy: destroy a lower id, and wait for its running callback
  * @reject_msg: name a REJECTED event's status
@@ -34,6 +37,7 @@ struct cma_transport {
 	int (*notify)(struct cma_id *id, enum ib_event_type event);
 	int (*init_qp_attr)(struct cma_id *id, struct ib_qp_attr *attr, int *mask);
 	void (*set_keepalive)(struct cma_id *id, u32 ms);
+	void (*set_note)(struct cma_id *id, enum ib_cm_note note);
 	void (*get_progress)(struct cma_id *id, struct rdma_progress *progress,
 			     struct rdma_trail *trail);
 	void (*destroy)(void *lower);

@@ -19,6 +19,10 @@
 #define SAMPLES_PER_SECOND 32
 #define NOTIFY_DELAY (HZ / 20)
 
+const u32 flight_bounds_us[FLIGHT_NR_BOUNDS] = {
+	250, 1000, 2500, 10000, 25000, 100000, 250000, 1000000, 2500000, 5000000, 10000000, 60000000
+};
+
 static unsigned int flight_net_id __read_mostly;
 
 /* Users can make namespaces, so all but the initial one share a bound. */
@@ -70,6 +74,25 @@ void flight_format_address(char text[FLIGHT_ADDRESS_MAX],
 		snprintf(text, FLIGHT_ADDRESS_MAX, "%pI4:%u", &end.address, end.port);
 }
 
+/* The client's port changes with each try, and is left out. */
+static void service_ends(const struct rdma_flight *flight, struct flight_endpoint *local,
+			 struct flight_endpoint *peer)
+{
+	*local = flight_endpoint(flight->local);
+	*peer = flight_endpoint(flight->peer);
+	if (flight->passive)
+		peer->port = 0;
+	else if (peer->length)
+		local->port = 0;
+}
+
+static enum flight_shelf shelf_for(const struct rdma_flight *flight)
+{
+	if (flight->orderly)
+		return FLIGHT_CLOSES;
+	return flight->passive && !flight->trail ? FLIGHT_REFUSALS : FLIGHT_FAILURES;
+}
+
 static void make_key(struct flight_key *key, const struct rdma_flight *flight,
 		     enum rdma_reason reason, int code)
 {
@@ -77,16 +100,11 @@ static void make_key(struct flight_key *key, const struct rdma_flight *flight,
 
 	memset(key, 0, sizeof(*key));
 	key->reason = reason;
-	key->shelf = flight->passive && !flight->trail ? FLIGHT_REFUSALS :
-							 FLIGHT_FAILURES;
+	key->shelf = shelf_for(flight);
 	key->code = code;
 	key->uid = owner.uid;
-	key->local = flight_endpoint(flight->local);
-	key->peer = flight_endpoint(flight->peer);
-	if (flight->passive)
-		key->peer.port = 0;
-	else if (key->peer.length)
-		key->local.port = 0;
+	key->device_port = flight->port;
+	service_ends(flight, &key->local, &key->peer);
 	strscpy_pad(key->owner, owner.name, sizeof(key->owner));
 	strscpy_pad(key->layer, flight->layer->name, sizeof(key->layer));
 	strscpy_pad(key->device, flight->device ?: "", sizeof(key->device));
@@ -94,22 +112,22 @@ static void make_key(struct flight_key *key, const struct rdma_flight *flight,
 
 static struct flight_record *describe(const struct rdma_flight *flight,
 				      const struct flight_key *key,
-				      const char *detail)
+				      const struct flight_finding *finding)
 {
 	const gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN;
 	struct flight_record *record = NULL;
 	struct sk_buff *skb;
 
-	skb = alloc_skb(flight_encoded_size(flight) +
-			nla_total_size(FLIGHT_DETAIL_MAX), gfp);
+	skb = alloc_skb(flight_encoded_size(flight), gfp);
 	if (!skb)
 		return NULL;
 	if (!flight_put_connection(skb, flight) && !flight_put_history(skb, flight) &&
-	    !flight_put_text(skb, RDMA_FLIGHT_A_DETAIL, detail, FLIGHT_DETAIL_MAX))
+	    !flight_put_finding(skb, finding))
 		record = kmalloc(struct_size(record, attributes, skb->len), gfp);
 	if (record) {
 		record->key = *key;
 		record->pid = flight->owner ? flight->owner->pid : 0;
+		record->recovered_time = flight->recovered;
 		record->size = skb->len;
 		memcpy(record->attributes, skb->data, skb->len);
 	}
@@ -117,22 +135,21 @@ static struct flight_record *describe(const struct rdma_flight *flight,
 	return record;
 }
 
-/* In a flood a repeat only counts, and a new refusal is not kept at all. */
-static bool file_report(struct flight_net *recorder,
-			const struct rdma_flight *flight,
-			const struct flight_key *key, const char *detail)
+/* In a flood a repeat only counts, and a new refusal or close is not kept at all. */
+static bool file_report(struct flight_net *recorder, const struct rdma_flight *flight,
+			const struct flight_key *key, const struct flight_finding *finding)
 {
 	struct flight_record *record;
 
 	if (!__ratelimit(&recorder->samples[key->shelf])) {
-		if (flight_store_fold(&recorder->store, key))
+		if (flight_store_fold(&recorder->store, key, flight->recovered))
 			return true;
-		if (key->shelf == FLIGHT_REFUSALS)
+		if (key->shelf != FLIGHT_FAILURES)
 			return false;
 	}
-	record = describe(flight, key, detail);
+	record = describe(flight, key, finding);
 	return record ? flight_store_add(&recorder->store, record) :
-			flight_store_fold(&recorder->store, key);
+			flight_store_fold(&recorder->store, key, flight->recovered);
 }
 
 static noinline void trace_report(const struct net *net,
@@ -197,31 +214,100 @@ EXPORT_SYMBOL_GPL(rdma_flight_count);
 void rdma_flight_report(const struct rdma_flight *flight,
 			enum rdma_reason reason, int code, const char *fmt, ...)
 {
-	char detail[FLIGHT_DETAIL_MAX] = "";
+	struct flight_finding finding = { .reason = reason };
 	struct flight_net *recorder;
 	struct flight_key key;
 	va_list args;
 
 	guard(rcu)();
 	recorder = live_recorder(flight->net ?: &init_net);
-	if (!recorder || !reason)
+	if (!recorder || !reason || flight->quiet)
 		return;
 	if (fmt) {
 		va_start(args, fmt);
-		vsnprintf(detail, sizeof(detail), fmt, args);
+		vsnprintf(finding.detail, sizeof(finding.detail), fmt, args);
 		va_end(args);
 	}
-	make_key(&key, flight, reason, code);
+	flight_survey(flight, &finding);
+	make_key(&key, flight, finding.reason, code);
 
-	rdma_flight_count(recorder->net, reason);
-	if (!file_report(recorder, flight, &key, detail))
+	rdma_flight_count(recorder->net, finding.reason);
+	if (!file_report(recorder, flight, &key, &finding))
 		rdma_flight_count(recorder->net, RDMA_REASON_REPORT_NOT_KEPT);
 	else if (flight_netlink_watched(recorder->net))
 		schedule_delayed_work(&recorder->notify, NOTIFY_DELAY);
 	if (trace_rdma_flight_report_enabled())
-		trace_report(recorder->net, flight, &key, detail);
+		trace_report(recorder->net, flight, &key, finding.detail);
 }
 EXPORT_SYMBOL_GPL(rdma_flight_report);
+
+/* One user's success tells nothing to another, but the kernel's is for all. */
+void flight_recover(const struct rdma_flight *flight, enum rdma_reason reason, u64 time)
+{
+	struct flight_net *recorder;
+	struct flight_key key;
+
+	guard(rcu)();
+	recorder = live_recorder(flight->net ?: &init_net);
+	service_ends(flight, &key.local, &key.peer);
+	if (!recorder || !flight_store_may_recover(&recorder->store, &key.local, &key.peer))
+		return;
+	make_key(&key, flight, reason, 0);
+	flight_store_recover(&recorder->store, &key, !flight->owner || !flight->owner->pid,
+			     time ?: ktime_get_real_ns());
+}
+
+/**
+ * rdma_flight_recover() - mark the reports of a service that works again
+ * @flight: a connection that is up; with no peer, a listener or a device's port
+ *
+ * Context: Any.
+ */
+void rdma_flight_recover(const struct rdma_flight *flight)
+{
+	flight_recover(flight, RDMA_REASON_NONE, 0);
+}
+EXPORT_SYMBOL_GPL(rdma_flight_recover);
+
+/**
+ * rdma_flight_retract() - drop a report whose condition has passed without harm
+ * @flight: as it was reported
+ * @reason: likewise; the code was 0
+ *
+ * Context: Any.
+ */
+void rdma_flight_retract(const struct rdma_flight *flight, enum rdma_reason reason)
+{
+	struct flight_net *recorder;
+	struct flight_key key;
+
+	guard(rcu)();
+	recorder = live_recorder(flight->net ?: &init_net);
+	make_key(&key, flight, reason, 0);
+	if (recorder)
+		flight_store_retract(&recorder->store, &key);
+}
+EXPORT_SYMBOL_GPL(rdma_flight_retract);
+
+/**
+ * rdma_flight_time_connect() - add a successful connect to the histogram
+ * @net: its namespace, which the caller holds
+ * @ns: from the call to the peer's accept
+ *
+ * Context: Any.
+ */
+void rdma_flight_time_connect(const struct net *net, u64 ns)
+{
+	struct flight_histogram __percpu *connects = flight_net(net)->connects;
+	u64 us = div_u64(ns, NSEC_PER_USEC);
+	int bucket = 0;
+
+	while (bucket < FLIGHT_NR_BOUNDS && us > flight_bounds_us[bucket])
+		bucket++;
+	this_cpu_inc(connects->counts[bucket]);
+	this_cpu_add(connects->sum_us, us);
+}
+EXPORT_SYMBOL_GPL(rdma_flight_time_connect);
 
 static void notify_watchers(struct work_struct *work)
 {
@@ -233,6 +319,9 @@ static int __net_init flight_net_init(struct net *net)
 	struct flight_net *recorder = flight_net(net);
 	int shelf;
 
+	recorder->connects = alloc_percpu(struct flight_histogram);
+	if (!recorder->connects)
+		return -ENOMEM;
 	recorder->net = net;
 	flight_store_init(&recorder->store,
 			  net_eq(net, &init_net) ? NULL : &container_records);
@@ -249,8 +338,10 @@ static void __net_exit flight_net_exit(struct net *net)
 {
 	struct flight_net *recorder = flight_net(net);
 
+	flight_outages_drop(net);
 	cancel_delayed_work_sync(&recorder->notify);
 	flight_store_destroy(&recorder->store);
+	free_percpu(recorder->connects);
 }
 
 static struct pernet_operations flight_net_ops = {
@@ -268,4 +359,5 @@ int __init flight_init(void)
 void flight_exit(void)
 {
 	unregister_pernet_subsys(&flight_net_ops);
+	flight_outages_exit();
 }

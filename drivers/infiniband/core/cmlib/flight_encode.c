@@ -13,7 +13,8 @@
 #define TEXT_MAX 64
 
 /* Upper bounds, which flight_encoded_size() adds up. */
-#define CONNECTION_SIZE (4 * nla_total_size(TEXT_MAX) + 16 * nla_total_size(16))
+#define CONNECTION_SIZE (4 * nla_total_size(TEXT_MAX) + 18 * nla_total_size(16) + \
+			 nla_total_size(FLIGHT_DETAIL_MAX))
 #define STEP_SIZE (4 * nla_total_size(FLIGHT_NAME_MAX) + \
 		   nla_total_size(TEXT_MAX) + 4 * nla_total_size(4))
 
@@ -88,7 +89,8 @@ static int put_progress(struct sk_buff *skb, const struct rdma_progress *progres
 		nla_put_flag(skb, RDMA_FLIGHT_A_ESTABLISHED)) ||
 	       nla_put_u32(skb, RDMA_FLIGHT_A_TRIES, progress->tries) ||
 	       nla_put_u32(skb, RDMA_FLIGHT_A_WAITED_MS, progress->waited_ms) ||
-	       nla_put_u32(skb, RDMA_FLIGHT_A_LEFT_MS, progress->left_ms);
+	       nla_put_u32(skb, RDMA_FLIGHT_A_LEFT_MS, progress->left_ms) ||
+	       nla_put_u32(skb, RDMA_FLIGHT_A_UNSENT, progress->unsent);
 }
 
 static enum rdma_flight_role role_of(const struct rdma_flight *flight)
@@ -115,6 +117,14 @@ int flight_put_connection(struct sk_buff *skb, const struct rdma_flight *flight)
 	       flight_put_text(skb, RDMA_FLIGHT_A_STAGE, flight->stage, TEXT_MAX) ||
 	       nla_put_u32(skb, RDMA_FLIGHT_A_AGE_MS, flight->age_ms) ||
 	       put_progress(skb, &flight->progress);
+}
+
+/* All but the reason. */
+int flight_put_finding(struct sk_buff *skb, const struct flight_finding *finding)
+{
+	BUILD_BUG_ON((int)RDMA_SIDE_PEER != RDMA_FLIGHT_SIDE_PEER);
+	return nla_put_u32(skb, RDMA_FLIGHT_A_SIDE, finding->side) ||
+	       flight_put_text(skb, RDMA_FLIGHT_A_DETAIL, finding->detail, FLIGHT_DETAIL_MAX);
 }
 
 /* A layer need not name its states and inputs: the number then stands in. */

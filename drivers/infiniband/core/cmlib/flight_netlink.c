@@ -125,6 +125,25 @@ static int put_reason(struct sk_buff *skb, enum rdma_reason reason, u64 count)
 	       put_u64(skb, RDMA_FLIGHT_A_COUNT, count);
 }
 
+static bool is_stalled(const struct rdma_flight *flight)
+{
+	const struct rdma_progress *progress = &flight->progress;
+
+	return !progress->established && (progress->left_ms || progress->obstacle) &&
+	       progress->waited_ms >= RDMA_STALL_MS;
+}
+
+/* What a report would say if the wait ended now. */
+static int put_stall(struct sk_buff *skb, const struct rdma_flight *flight)
+{
+	struct flight_finding finding = {
+		.reason = flight->progress.obstacle ?: RDMA_REASON_PEER_SILENT,
+	};
+
+	flight_survey(flight, &finding);
+	return put_reason(skb, finding.reason, 1) || flight_put_finding(skb, &finding);
+}
+
 static int dump_connection(const struct rdma_flight *flight, void *arg)
 {
 	struct rdma_owner owner = flight_owner(flight);
@@ -139,6 +158,7 @@ static int dump_connection(const struct rdma_flight *flight, void *arg)
 	return end_message(dump, header,
 			   put_owner(dump, owner.name, owner.pid, owner.uid) ||
 			   flight_put_connection(dump->skb, flight) ||
+			   (is_stalled(flight) && put_stall(dump->skb, flight)) ||
 			   (state_of(dump->cb)->with_history &&
 			    flight_put_history(dump->skb, flight)));
 }
@@ -162,6 +182,9 @@ static int put_record(const struct dump *dump, const struct flight_record *recor
 	return put_u64(skb, RDMA_FLIGHT_A_ID, record->id) ||
 	       (key->shelf == FLIGHT_REFUSALS &&
 		nla_put_flag(skb, RDMA_FLIGHT_A_REFUSAL)) ||
+	       (key->shelf == FLIGHT_CLOSES && nla_put_flag(skb, RDMA_FLIGHT_A_ORDERLY)) ||
+	       (record->recovered_time &&
+		put_u64(skb, RDMA_FLIGHT_A_RECOVERED_TIME, record->recovered_time)) ||
 	       put_u64(skb, RDMA_FLIGHT_A_FIRST_TIME, record->first_time) ||
 	       put_u64(skb, RDMA_FLIGHT_A_LAST_TIME, record->last_time) ||
 	       nla_put_s32(skb, RDMA_FLIGHT_A_CODE, key->code) ||
@@ -189,6 +212,119 @@ static int dump_reports(struct sk_buff *skb, struct netlink_callback *cb)
 
 	return end_buffer(skb, flight_store_walk(&flight_net(sock_net(skb->sk))->store,
 						 &state_of(cb)->after_id, dump_report, &dump));
+}
+
+static int put_outage(const struct dump *dump, const struct flight_outage_view *view)
+{
+	struct sk_buff *skb = dump->skb;
+
+	return (view->open && nla_put_flag(skb, RDMA_FLIGHT_A_OPEN)) ||
+	       put_u64(skb, RDMA_FLIGHT_A_FIRST_TIME, view->first_time) ||
+	       put_u64(skb, RDMA_FLIGHT_A_LAST_TIME, view->last_time) ||
+	       put_reason(skb, view->reason, view->failures) ||
+	       nla_put_u32(skb, RDMA_FLIGHT_A_SIDE, view->flight.side) ||
+	       put_owner(dump, view->flight.layer->name, 0, GLOBAL_ROOT_UID) ||
+	       flight_put_connection(skb, &view->flight);
+}
+
+static int dump_outage(const struct flight_outage_view *view, void *arg)
+{
+	void *header = begin_message(arg);
+
+	return header ? end_message(arg, header, put_outage(arg, view)) : -EMSGSIZE;
+}
+
+static int dump_outages(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct dump dump = { skb, cb };
+
+	if (!may_see(&dump, GLOBAL_ROOT_UID))
+		return 0;
+	return end_buffer(skb, flight_outages_walk(sock_net(skb->sk), &state_of(cb)->after_id,
+						   dump_outage, &dump));
+}
+
+/* Totals, which name nobody and so are open to all. */
+struct summary {
+	struct dump dump;
+	u32 hidden_reports;
+	u32 open_outages;
+	u32 listeners;
+	u32 connected;
+	u32 waiting;
+	struct flight_histogram connects;
+};
+
+static int sum_report(const struct flight_record *record, void *arg)
+{
+	struct summary *sum = arg;
+
+	sum->hidden_reports += record->key.shelf != FLIGHT_CLOSES &&
+			       !may_see(&sum->dump, record->key.uid);
+	return 0;
+}
+
+static int sum_outage(const struct flight_outage_view *view, void *arg)
+{
+	((struct summary *)arg)->open_outages += view->open;
+	return 0;
+}
+
+static int sum_connection(const struct rdma_flight *flight, void *arg)
+{
+	struct summary *sum = arg;
+
+	if (flight->listening)
+		sum->listeners++;
+	else if (flight->progress.established)
+		sum->connected++;
+	else if (flight->progress.left_ms || flight->progress.obstacle)
+		sum->waiting++;
+	return 0;
+}
+
+static void summarise(struct net *net, struct summary *sum)
+{
+	struct flight_net *recorder = flight_net(net);
+	int cpu;
+
+	flight_store_walk(&recorder->store, &(u64){ 0 }, sum_report, sum);
+	flight_outages_walk(net, &(u64){ 0 }, sum_outage, sum);
+	for_each_possible_cpu(cpu) {
+		const struct flight_histogram *part = per_cpu_ptr(recorder->connects, cpu);
+
+		for (int i = 0; i <= FLIGHT_NR_BOUNDS; i++)
+			sum->connects.counts[i] += READ_ONCE(part->counts[i]);
+		sum->connects.sum_us += READ_ONCE(part->sum_us);
+	}
+	guard(rwsem_read)(&source_lock);
+	if (live_source)
+		live_source->walk(net, &(unsigned long){ 0 }, sum_connection, sum);
+}
+
+static int put_summary(struct sk_buff *skb, const struct summary *sum)
+{
+	return nla_put_u32(skb, RDMA_FLIGHT_A_HIDDEN_REPORTS, sum->hidden_reports) ||
+	       nla_put_u32(skb, RDMA_FLIGHT_A_OPEN_OUTAGES, sum->open_outages) ||
+	       nla_put_u32(skb, RDMA_FLIGHT_A_LISTENERS, sum->listeners) ||
+	       nla_put_u32(skb, RDMA_FLIGHT_A_CONNECTED, sum->connected) ||
+	       nla_put_u32(skb, RDMA_FLIGHT_A_WAITING, sum->waiting) ||
+	       nla_put(skb, RDMA_FLIGHT_A_CONNECT_BOUNDS_US, sizeof(flight_bounds_us),
+		       flight_bounds_us) ||
+	       nla_put(skb, RDMA_FLIGHT_A_CONNECT_COUNTS, sizeof(sum->connects.counts),
+		       sum->connects.counts) ||
+	       put_u64(skb, RDMA_FLIGHT_A_CONNECT_SUM_US, sum->connects.sum_us);
+}
+
+static int dump_summary(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct summary sum = { .dump = { skb, cb } };
+	void *header = begin_message(&sum.dump);
+
+	if (!header)
+		return -EMSGSIZE;
+	summarise(sock_net(skb->sk), &sum);
+	return end_message(&sum.dump, header, put_summary(skb, &sum));
 }
 
 static int dump_counter(const struct dump *dump, enum rdma_reason reason)
@@ -268,6 +404,14 @@ static const struct genl_ops flight_ops[] = {
 	}, {
 		.cmd = RDMA_FLIGHT_CMD_COUNTER_GET,
 		.dumpit = dump_counters,
+	}, {
+		.cmd = RDMA_FLIGHT_CMD_OUTAGE_GET,
+		.start = dump_start,
+		.dumpit = dump_outages,
+	}, {
+		.cmd = RDMA_FLIGHT_CMD_SUMMARY_GET,
+		.start = dump_start,
+		.dumpit = dump_summary,
 	},
 };
 

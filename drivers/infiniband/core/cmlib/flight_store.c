@@ -5,6 +5,7 @@
  */
 #include <kunit/visibility.h>
 #include <linux/cleanup.h>
+#include <linux/hash.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
 
@@ -13,6 +14,7 @@
 static const unsigned int shelf_capacity[FLIGHT_NR_SHELVES] = {
 	[FLIGHT_FAILURES] = FLIGHT_MAX_FAILURES,
 	[FLIGHT_REFUSALS] = FLIGHT_MAX_REFUSALS,
+	[FLIGHT_CLOSES] = FLIGHT_MAX_CLOSES,
 };
 
 /*
@@ -29,7 +31,43 @@ EXPORT_SYMBOL_IF_KUNIT(flight_store_init);
 
 static unsigned int store_size(struct flight_store *store)
 {
-	return store->nr_records[FLIGHT_FAILURES] + store->nr_records[FLIGHT_REFUSALS];
+	return store->nr_records[FLIGHT_FAILURES] + store->nr_records[FLIGHT_REFUSALS] +
+	       store->nr_records[FLIGHT_CLOSES];
+}
+
+/* A key has only the port that is listened on, at whichever end. */
+static u16 *store_tally(struct flight_store *store, const struct flight_endpoint *local,
+			const struct flight_endpoint *peer)
+{
+	const u32 *words = (__force const u32 *)peer->address.s6_addr32;
+
+	return &store->unrecovered[hash_32(words[0] ^ words[3] ^ (peer->port ?: local->port),
+					   FLIGHT_SERVICE_BITS)];
+}
+
+static void store_tally_add(struct flight_store *store, const struct flight_record *record,
+			    int amount)
+{
+	u16 *tally = store_tally(store, &record->key.local, &record->key.peer);
+
+	lockdep_assert_held(&store->lock);
+	if (!record->recovered_time)
+		WRITE_ONCE(*tally, *tally + amount);
+}
+
+static void store_set_recovered(struct flight_store *store, struct flight_record *record,
+				u64 time)
+{
+	store_tally_add(store, record, -1);
+	record->recovered_time = time;
+	store_tally_add(store, record, 1);
+}
+
+static void store_free(struct flight_store *store, struct flight_record *record)
+{
+	store_tally_add(store, record, -1);
+	list_del(&record->node);
+	kfree(record);
 }
 
 void flight_store_destroy(struct flight_store *store)
@@ -102,27 +140,28 @@ static bool store_make_room(struct flight_store *store,
 	victim = store_pick_victim(store, key);
 	if (!victim)
 		return false;
-	list_del(&victim->node);
-	kfree(victim);
+	store_free(store, victim);
 	return true;
 }
 
 /* Count a repeat and keep the description.  False if there was no first time. */
-bool flight_store_fold(struct flight_store *store, const struct flight_key *key)
+bool flight_store_fold(struct flight_store *store, const struct flight_key *key, bool recovered)
 {
 	struct flight_record *record;
 
 	guard(spinlock_irqsave)(&store->lock);
 	record = store_find(store, key);
-	if (record)
-		store_count_repeat(store, record);
-	return record;
+	if (!record)
+		return false;
+	store_count_repeat(store, record);
+	store_set_recovered(store, record, recovered ? record->last_time : 0);
+	return true;
 }
 EXPORT_SYMBOL_IF_KUNIT(flight_store_fold);
 
 /*
- * Take over @record, which has its key, pid and description.  A repeat replaces
- * the earlier description.  False if there was no room.
+ * Take over @record, which has its key, pid, time of recovery and description.  A
+ * repeat replaces the earlier description.  False if there was no room.
  */
 bool flight_store_add(struct flight_store *store, struct flight_record *record)
 {
@@ -137,11 +176,14 @@ bool flight_store_add(struct flight_store *store, struct flight_record *record)
 
 	record->count = earlier ? earlier->count : 0;
 	store_count_repeat(store, record);
+	if (record->recovered_time)
+		record->recovered_time = record->last_time;
+	store_tally_add(store, record, 1);
 	if (earlier) {
 		record->id = earlier->id;
 		record->first_time = earlier->first_time;
-		list_replace(&earlier->node, &record->node);
-		kfree(earlier);
+		list_add(&record->node, &earlier->node);
+		store_free(store, earlier);
 	} else {
 		record->id = record->used;
 		record->first_time = record->last_time;
@@ -150,6 +192,59 @@ bool flight_store_add(struct flight_store *store, struct flight_record *record)
 	return true;
 }
 EXPORT_SYMBOL_IF_KUNIT(flight_store_add);
+
+/* The ends are as in a key.  Takes no lock. */
+bool flight_store_may_recover(struct flight_store *store, const struct flight_endpoint *local,
+			      const struct flight_endpoint *peer)
+{
+	return READ_ONCE(*store_tally(store, local, peer));
+}
+
+/* With no peer, a key is about a listener's port or else about a device's. */
+static bool same_service(const struct flight_key *a, const struct flight_key *b)
+{
+	u16 port = a->peer.port ?: a->local.port;
+
+	if (port != (b->peer.port ?: b->local.port) || a->peer.length != b->peer.length ||
+	    memcmp(&a->peer.address, &b->peer.address, sizeof(a->peer.address)))
+		return false;
+	return a->peer.length || port ||
+	       (a->device[0] && a->device_port == b->device_port && !strcmp(a->device, b->device));
+}
+
+/*
+ * Mark the records of @key's service and user.  One of a link that flaps is marked
+ * only if @key has that reason, since coming up is part of flapping.
+ */
+void flight_store_recover(struct flight_store *store, const struct flight_key *key,
+			  bool any_user, u64 time)
+{
+	bool flapping = key->reason == RDMA_REASON_LINK_FLAPPING;
+	struct flight_record *record;
+
+	guard(spinlock_irqsave)(&store->lock);
+	list_for_each_entry(record, &store->records, node)
+		if (!record->recovered_time && same_service(&record->key, key) &&
+		    (any_user || uid_eq(record->key.uid, key->uid)) &&
+		    (record->key.reason == RDMA_REASON_LINK_FLAPPING) == flapping)
+			store_set_recovered(store, record, time);
+}
+EXPORT_SYMBOL_IF_KUNIT(flight_store_recover);
+
+/* Drop the record that has just this key. */
+void flight_store_retract(struct flight_store *store, const struct flight_key *key)
+{
+	struct flight_record *record;
+
+	guard(spinlock_irqsave)(&store->lock);
+	record = store_find(store, key);
+	if (!record)
+		return;
+	if (store->allowance && store_size(store) > FLIGHT_RESERVED)
+		atomic_inc(store->allowance);
+	store->nr_records[key->shelf]--;
+	store_free(store, record);
+}
 
 /*
  * Call @visit, with the lock held, on each record after *@after_id.  If it

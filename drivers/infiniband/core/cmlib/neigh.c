@@ -11,14 +11,8 @@
 #include <net/ip6_route.h>
 #include <net/neighbour.h>
 #include <net/route.h>
-#include <rdma/cm_neigh.h>
 
-/* A route, with what differs between the two families already looked up. */
-struct neigh_route {
-	struct dst_entry *dst;
-	const void *peer;
-	struct net_device *owner;	/* of the peer's address, if it is ours */
-};
+#include "neigh.h"
 
 static bool neigh_route4(struct net *net, int ifindex,
 			 const struct sockaddr_in *local,
@@ -65,6 +59,17 @@ static bool neigh_route6(struct net *net, int ifindex,
 	if (dst_rt6_info(dst)->rt6i_flags & RTF_LOCAL)
 		route->owner = ipv6_dev_find(net, &peer->sin6_addr, NULL);
 	return true;
+}
+
+/* Under RCU.  If it succeeds, release @route->dst. */
+bool neigh_route(struct net *net, int ifindex, const struct sockaddr *local,
+		 const struct sockaddr *peer, struct rdma_next_hop *hop, struct neigh_route *route)
+{
+	if (peer->sa_family == AF_INET)
+		return neigh_route4(net, ifindex, (const void *)local, (const void *)peer, hop,
+				    route);
+	return ipv6_mod_enabled() && peer->sa_family == AF_INET6 &&
+	       neigh_route6(net, ifindex, (const void *)local, (const void *)peer, hop, route);
 }
 
 static bool neigh_read_mac(const struct neigh_route *route, int bound_ifindex,
@@ -120,7 +125,7 @@ bool rdma_neigh_peek(struct net *net, int bound_ifindex,
 		     struct rdma_next_hop *hop)
 {
 	struct neigh_route route = {};
-	bool found = false;
+	bool found;
 
 	memset(hop, 0, sizeof(*hop));
 	if (local && local->sa_family != peer->sa_family)
@@ -128,16 +133,31 @@ bool rdma_neigh_peek(struct net *net, int bound_ifindex,
 	hop->local.sa.sa_family = peer->sa_family;
 
 	guard(rcu)();
-	if (peer->sa_family == AF_INET)
-		found = neigh_route4(net, bound_ifindex, (const void *)local,
-				     (const void *)peer, hop, &route);
-	else if (ipv6_mod_enabled() && peer->sa_family == AF_INET6)
-		found = neigh_route6(net, bound_ifindex, (const void *)local,
-				     (const void *)peer, hop, &route);
-	if (!found)
+	if (!neigh_route(net, bound_ifindex, local, peer, hop, &route))
 		return false;
 	found = neigh_read_mac(&route, bound_ifindex, hop);
 	dst_release(route.dst);
 	return found;
 }
 EXPORT_SYMBOL_GPL(rdma_neigh_peek);
+
+/**
+ * rdma_address_interface - find the interface that has an address, in any VRF
+ * @net: the namespace
+ * @address: IPv4 or IPv6
+ *
+ * Context: Under RCU, which also keeps the result.
+ * Return: the interface, or NULL.
+ */
+struct net_device *rdma_address_interface(struct net *net, const struct sockaddr *address)
+{
+	const struct sockaddr_in6 *v6 = (const void *)address;
+	const struct sockaddr_in *v4 = (const void *)address;
+
+	if (address->sa_family == AF_INET)
+		return __ip_dev_find(net, v4->sin_addr.s_addr, false);
+	if (!ipv6_mod_enabled())
+		return NULL;
+	return ipv6_dev_find(net, &v6->sin6_addr, dev_get_by_index_rcu(net, v6->sin6_scope_id));
+}
+EXPORT_SYMBOL_GPL(rdma_address_interface);

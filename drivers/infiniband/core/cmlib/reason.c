@@ -2,8 +2,8 @@
 /* The words that go with each reason.  Pure: the manual is made from it too. */
 #include "reason.h"
 
-#define DESCRIBE(name, cause, advice) \
-	[RDMA_REASON_##name] = { #name, SECTION, cause, advice },
+#define DESCRIBE(name, where, cause, advice) \
+	[RDMA_REASON_##name] = { #name, SECTION, cause, advice, FLIGHT_WHERE_##where },
 
 static const struct flight_reason reasons[RDMA_NR_REASONS] = {
 #define SECTION "common"

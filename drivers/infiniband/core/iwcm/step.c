@@ -36,6 +36,8 @@ static enum rdma_reason refine_reason(enum rdma_reason reason,
 		return RDMA_REASON_IW_UNREACHABLE;
 	case -EADDRINUSE:
 		return RDMA_REASON_IW_PORT_IN_USE;
+	case -EADDRNOTAVAIL:
+		return input == IWCM_IN_CALL_FAILED ? RDMA_REASON_IW_SOURCE_REFUSED : reason;
 	case -ECONNABORTED:
 	case -EINTR:
 	case -ERESTARTSYS:

@@ -5,6 +5,8 @@
 
 #include "ucma.h"
 
+#include <rdma/rdma_cm_ext.h>
+
 static int set_id_option(struct rdma_cm_id *id, u32 name, void *value, u32 size)
 {
 	const u8 *byte = size == sizeof(u8) ? value : NULL;
@@ -24,6 +26,16 @@ static int set_id_option(struct rdma_cm_id *id, u32 name, void *value, u32 size)
 	default:
 		return -ENOSYS;
 	}
+}
+
+static int set_hawser_option(struct rdma_cm_id *id, u32 name, const int *value, u32 size)
+{
+	if (name != RDMA_OPTION_HAWSER_QUIET)
+		return -ENOSYS;
+	if (size != sizeof(*value))
+		return -EINVAL;
+	rdma_set_reporting(id, *value ? RDMA_REPORT_NOTHING : RDMA_REPORT_ALL);
+	return 0;
 }
 
 static int use_path(struct ucma_context *ctx, struct ib_path_rec_data *data)
@@ -65,6 +77,8 @@ static int set_option(struct ucma_context *ctx,
 {
 	if (args->level == RDMA_OPTION_ID)
 		return set_id_option(ctx->id, args->optname, value, args->optlen);
+	if (args->level == RDMA_OPTION_HAWSER)
+		return set_hawser_option(ctx->id, args->optname, value, args->optlen);
 	if (args->level == RDMA_OPTION_IB && args->optname == RDMA_OPTION_IB_PATH)
 		return set_path(ctx, value, args->optlen);
 	return -ENOSYS;

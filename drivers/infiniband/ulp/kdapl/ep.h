@@ -2,7 +2,9 @@
 #ifndef _KDAPL_EP_H
 #define _KDAPL_EP_H
 
+#include <rdma/cm_classify.h>
 #include <rdma/cm_flight.h>
+#include <rdma/rdma_cm_ext.h>
 
 #include "ep_fsm.h"
 #include "memory.h"
@@ -51,17 +53,22 @@ struct dat_ep {
  * @reason: for the flight recorder; NONE if nothing went wrong
  * @code: the raw errno, reject code or completion status
  * @detail: the code in words, or NULL
+ * @side: which part failed, if the classifier has said
  */
 struct kdapl_news {
 	enum kdapl_input input;
 	enum rdma_reason reason;
 	int code;
 	const char *detail;
+	enum rdma_side side;
 };
 
 #define KDAPL_NO_NEWS ((struct kdapl_news){ KDAPL_NR_INPUTS })
 #define KDAPL_BAD_NEWS(in, why, raw) \
 	((struct kdapl_news){ KDAPL_IN_##in, RDMA_REASON_##why, raw })
+#define KDAPL_VERDICT(in, why, verdict) \
+	((struct kdapl_news){ KDAPL_IN_##in, RDMA_REASON_##why, (verdict).code, (verdict).words, \
+			      (verdict).side })
 
 extern const struct rdma_layer kdapl_layer;
 

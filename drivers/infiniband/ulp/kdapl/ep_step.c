@@ -28,6 +28,12 @@ static struct kdapl_news kdapl_ep_open(struct dat_ep *ep, enum dat_event_number 
 
 	ep->local = link->id->route.addr.src_addr;
 	cancel_delayed_work(&link->deadline);
+	if (!link->passive)
+		rdma_flight_recover(&(struct rdma_flight){
+			.layer = &kdapl_layer,
+			.net = ep->obj.ia->net,
+			.peer = (struct sockaddr *)&link->id->route.addr.dst_addr,
+		});
 	if (kdapl_ep_post_event(ep, &ep->established, number,
 				link->passive ? 0 : ep->peer_data_size,
 				KDAPL_POST_IF_ROOM) == -ENOSPC)
@@ -37,7 +43,7 @@ static struct kdapl_news kdapl_ep_open(struct dat_ep *ep, enum dat_event_number 
 }
 
 static void kdapl_ep_report(struct dat_ep *ep, enum dat_ep_state stage,
-			    const char *detail)
+			    const struct kdapl_news *news)
 {
 	struct kdapl_link *link = ep->link;
 	struct sockaddr *local = (struct sockaddr *)&link->id->route.addr.src_addr;
@@ -50,23 +56,23 @@ static void kdapl_ep_report(struct dat_ep *ep, enum dat_ep_state stage,
 		.port = link->id->port_num,
 		.stage = kdapl_state_names[stage],
 		.passive = link->passive,
+		.routed = true,
+		.side = news->side,
 		.age_ms = jiffies_to_msecs(jiffies - link->born),
 		.trail = &ep->trail,
 	};
 
-	if (detail)
-		rdma_flight_report(&flight, ep->trail.cause, ep->trail.code, "%s", detail);
-	else
-		rdma_flight_report(&flight, ep->trail.cause, ep->trail.code, NULL);
+	rdma_flight_report(&flight, ep->trail.cause, ep->trail.code, news->detail ? "%s" : NULL,
+			   news->detail);
 }
 
 static void kdapl_ep_drop_link(struct dat_ep *ep, enum dat_ep_state from,
-			       const char *detail)
+			       const struct kdapl_news *news)
 {
 	if (!ep->link)
 		return;
 	if (ep->trail.cause)
-		kdapl_ep_report(ep, from, detail);
+		kdapl_ep_report(ep, from, news);
 	kdapl_link_drain(ep->link);
 	kdapl_dto_release_early(ep->link);
 	kdapl_link_put(ep->link);
@@ -74,7 +80,7 @@ static void kdapl_ep_drop_link(struct dat_ep *ep, enum dat_ep_state from,
 }
 
 static struct kdapl_news kdapl_ep_act(struct dat_ep *ep, enum dat_ep_state from,
-				      struct kdapl_cell cell, const char *detail)
+				      struct kdapl_cell cell, const struct kdapl_news *news)
 {
 	switch (cell.action) {
 	case KDAPL_DO_OPEN:
@@ -93,11 +99,11 @@ static struct kdapl_news kdapl_ep_act(struct dat_ep *ep, enum dat_ep_state from,
 	case KDAPL_DO_ABORT:
 		return (struct kdapl_news){ KDAPL_IN_ABRUPT };
 	case KDAPL_DO_DROP:
-		kdapl_ep_drop_link(ep, from, detail);
+		kdapl_ep_drop_link(ep, from, news);
 		ep->trail.cause = RDMA_REASON_NONE;
 		break;
 	case KDAPL_DO_CLOSE:
-		kdapl_ep_drop_link(ep, from, detail);
+		kdapl_ep_drop_link(ep, from, news);
 		kdapl_dto_flush_waiting(ep);
 		if (cell.event == DAT_CONNECTION_EVENT_PEER_REJECTED)
 			kdapl_ep_post_event(ep, &ep->closed, cell.event, ep->peer_data_size,
@@ -136,7 +142,7 @@ int kdapl_ep_step(struct dat_ep *ep, struct kdapl_news news)
 		rdma_trail_add(&ep->trail, from, news.input, cell.next, news.reason, news.code);
 		if (news.reason)
 			rdma_trail_blame(&ep->trail, news.reason, news.code);
-		news = kdapl_ep_act(ep, from, cell, news.detail);
+		news = kdapl_ep_act(ep, from, cell, &news);
 	}
 	return err;
 }

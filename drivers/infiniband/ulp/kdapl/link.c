@@ -37,8 +37,9 @@ struct kdapl_news kdapl_link_fault(struct kdapl_link *link)
 		news = link->fault;
 	}
 	if (!news.reason && test_bit_acquire(KDAPL_NOTE_QP_ERROR, &link->notes)) {
-		news = KDAPL_BAD_NEWS(FAULT, DAT_QP_FAILED, READ_ONCE(link->qp_event));
-		news.detail = ib_event_msg(news.code);
+		struct rdma_verdict verdict = rdma_classify_qp_event(READ_ONCE(link->qp_event));
+
+		news = KDAPL_VERDICT(FAULT, DAT_QP_FAILED, verdict);
 	}
 	return news;
 }
@@ -113,12 +114,13 @@ static void kdapl_link_check_progress(struct work_struct *work)
  */
 void kdapl_link_failed(struct kdapl_link *link, enum ib_wc_status status)
 {
+	struct rdma_verdict verdict = rdma_classify_completion(status, false);
+
 	lockdep_assert_held(&link->lock);
-	if (status == IB_WC_WR_FLUSH_ERR) {
+	if (verdict.fault == RDMA_FAULT_FLUSH) {
 		queue_delayed_work(kdapl_wq, &link->stall, KDAPL_STALL_TIMEOUT);
 	} else if (!link->fault.reason) {
-		link->fault = KDAPL_BAD_NEWS(FAULT, DAT_TRANSFER_FAILED, status);
-		link->fault.detail = ib_wc_status_msg(status);
+		link->fault = KDAPL_VERDICT(FAULT, DAT_TRANSFER_FAILED, verdict);
 		kdapl_link_note(link, KDAPL_NOTE_FAULT);
 	}
 }
@@ -136,18 +138,11 @@ static void kdapl_link_qp_event(struct ib_event *event, void *context)
 {
 	struct kdapl_link *link = context;
 
-	switch (event->event) {
-	case IB_EVENT_COMM_EST:
+	if (event->event == IB_EVENT_COMM_EST) {
 		kdapl_link_note(link, KDAPL_NOTE_EARLY_DATA);
-		break;
-	case IB_EVENT_QP_FATAL:
-	case IB_EVENT_QP_REQ_ERR:
-	case IB_EVENT_QP_ACCESS_ERR:
+	} else if (rdma_classify_qp_event(event->event).fault) {
 		WRITE_ONCE(link->qp_event, event->event);
 		kdapl_link_note(link, KDAPL_NOTE_QP_ERROR);
-		break;
-	default:
-		break;
 	}
 }
 
@@ -243,6 +238,8 @@ struct kdapl_link *kdapl_link_create(struct dat_ia *ia, struct rdma_cm_id *reque
 		kfree(link);
 		return NULL;
 	}
+	if (!request)
+		rdma_try(rdma_set_reporting, link->id, RDMA_REPORT_SHARED);
 	link->id->event_handler = kdapl_link_event;
 	link->id->context = link;
 	link->device = ia->device;

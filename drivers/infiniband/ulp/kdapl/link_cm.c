@@ -15,21 +15,22 @@
 /* uDAPL marks a consumer's reject with its version; the consumer's data follows. */
 static const u8 kdapl_reject_mark[] = { 2, 0, 2, 0 };
 
-/* Sort an errno from the handshake; @otherwise stands for one that says no more. */
-static struct kdapl_news kdapl_news_of_errno(int err, struct kdapl_news otherwise)
+/* What a fault of the handshake means to DAT; @otherwise stands for one that says no more. */
+static struct kdapl_news kdapl_news_of(struct rdma_verdict verdict, struct kdapl_news otherwise)
 {
-	switch (err) {
-	case -ECONNREFUSED:
-	case -ECONNRESET:
-		return KDAPL_BAD_NEWS(REJECT, DAT_REFUSED, err);
-	case -ETIMEDOUT:
-		return KDAPL_BAD_NEWS(NO_ANSWER, DAT_NO_ANSWER, err);
-	case -ENETUNREACH:
-	case -EHOSTUNREACH:
-	case -ENETDOWN:
-	case -EADDRNOTAVAIL:
-	case -ENODEV:
-		return KDAPL_BAD_NEWS(NO_ROUTE, DAT_UNREACHABLE, err);
+	switch (verdict.fault) {
+	case RDMA_FAULT_NO_LISTENER:
+	case RDMA_FAULT_RESET:
+		return KDAPL_VERDICT(REJECT, DAT_REFUSED, verdict);
+	case RDMA_FAULT_NO_ANSWER:
+		return KDAPL_VERDICT(NO_ANSWER, DAT_NO_ANSWER, verdict);
+	case RDMA_FAULT_NO_DEVICE:
+	case RDMA_FAULT_NO_ROUTE:
+	case RDMA_FAULT_NO_NEIGHBOUR:
+	case RDMA_FAULT_NO_PATH:
+		return KDAPL_VERDICT(NO_ROUTE, DAT_UNREACHABLE, verdict);
+	case RDMA_FAULT_DEVICE_REMOVED:
+		return KDAPL_BAD_NEWS(FAULT, DEVICE_REMOVED, -ENODEV);
 	default:
 		return otherwise;
 	}
@@ -38,6 +39,12 @@ static struct kdapl_news kdapl_news_of_errno(int err, struct kdapl_news otherwis
 static struct kdapl_news kdapl_setup_failed(int err)
 {
 	return KDAPL_BAD_NEWS(REJECT, DAT_SETUP_FAILED, err);
+}
+
+static struct kdapl_news kdapl_news_of_call(int err)
+{
+	return err ? kdapl_news_of(rdma_classify_errno(err), kdapl_setup_failed(err)) :
+		     KDAPL_NO_NEWS;
 }
 
 static int kdapl_link_move_qp(struct kdapl_link *link, enum ib_qp_state state,
@@ -114,7 +121,7 @@ int kdapl_link_connect(struct kdapl_link *link, const struct dat_connect_param *
 				(struct sockaddr *)&ep->remote, KDAPL_RESOLVE_TIMEOUT_MS);
 	if (!err)
 		return 0;
-	news = kdapl_news_of_errno(err, KDAPL_BAD_NEWS(ABANDON, DAT_SETUP_FAILED, err));
+	news = kdapl_news_of(rdma_classify_errno(err), KDAPL_BAD_NEWS(ABANDON, DAT_SETUP_FAILED, err));
 	kdapl_ep_step(ep, news);
 	if (news.input != KDAPL_IN_ABANDON)
 		return 0;
@@ -167,8 +174,7 @@ static struct kdapl_news kdapl_link_addr_resolved(struct kdapl_link *link)
 	err = kdapl_link_init_qp(link) ?: kdapl_link_arm(link);
 	if (err)
 		return kdapl_setup_failed(err);
-	err = rdma_resolve_route(link->id, KDAPL_RESOLVE_TIMEOUT_MS);
-	return err ? kdapl_news_of_errno(err, kdapl_setup_failed(err)) : KDAPL_NO_NEWS;
+	return kdapl_news_of_call(rdma_resolve_route(link->id, KDAPL_RESOLVE_TIMEOUT_MS));
 }
 
 /*
@@ -186,7 +192,7 @@ static struct kdapl_news kdapl_link_route_resolved(struct kdapl_link *link)
 	err = rdma_connect_locked(link->id, &param);
 	if (blocks)
 		mutex_lock(&link->ep->lock);
-	return err ? kdapl_news_of_errno(err, kdapl_setup_failed(err)) : KDAPL_NO_NEWS;
+	return kdapl_news_of_call(err);
 }
 
 /* The peer has accepted, and the last step of the handshake is ours. */
@@ -211,27 +217,24 @@ static struct kdapl_news kdapl_link_response(struct kdapl_link *link,
  * status cannot tell: siw reports a consumer's reject as a reset.
  */
 static struct kdapl_news kdapl_link_rejected(struct kdapl_link *link,
-					     struct rdma_cm_event *event)
+					     struct rdma_cm_event *event,
+					     struct rdma_verdict verdict)
 {
-	struct kdapl_news news = KDAPL_BAD_NEWS(REJECT, DAT_REFUSED, event->status);
 	const size_t mark = sizeof(kdapl_reject_mark);
 	const u8 *data = event->param.conn.private_data;
 	u8 size = event->param.conn.private_data_len;
 
-	if (data && memchr_inv(data, 0, size)) {
-		news = KDAPL_BAD_NEWS(PEER_REJECT, REJECTED_BY_PEER, event->status);
-		if (size >= mark && !memcmp(data, kdapl_reject_mark, mark))
-			kdapl_link_keep_data(link, data + mark, size - mark);
-		else
-			kdapl_link_keep_data(link, data, size);
-	} else {
-		news.detail = rdma_reject_msg(link->id, event->status);
-	}
-	return news;
+	if (!data || !memchr_inv(data, 0, size))
+		return KDAPL_VERDICT(REJECT, DAT_REFUSED, verdict);
+	if (size >= mark && !memcmp(data, kdapl_reject_mark, mark))
+		kdapl_link_keep_data(link, data + mark, size - mark);
+	else
+		kdapl_link_keep_data(link, data, size);
+	return KDAPL_BAD_NEWS(PEER_REJECT, REJECTED_BY_PEER, event->status);
 }
 
 /* A close that finds the connection already dead is a break. */
-static struct kdapl_news kdapl_link_closed(struct kdapl_link *link, int status)
+static struct kdapl_news kdapl_link_closed(struct kdapl_link *link, struct rdma_verdict verdict)
 {
 	struct kdapl_news fault;
 
@@ -240,21 +243,19 @@ static struct kdapl_news kdapl_link_closed(struct kdapl_link *link, int status)
 	fault = kdapl_link_fault(link);
 	if (fault.reason)
 		return fault;
-	if (status == -ETIMEDOUT)
-		return KDAPL_BAD_NEWS(NO_ANSWER, DAT_NO_ANSWER, status);
-	if (status)
-		return KDAPL_BAD_NEWS(REJECT, DAT_LINK_FAILED, status);
+	if (verdict.fault == RDMA_FAULT_SILENCE)
+		return KDAPL_VERDICT(NO_ANSWER, DAT_NO_ANSWER, verdict);
+	if (verdict.fault != RDMA_FAULT_CLOSED)
+		return KDAPL_VERDICT(REJECT, DAT_LINK_FAILED, verdict);
 	if (!link->open)
 		return KDAPL_BAD_NEWS(CLOSED, DAT_LINK_FAILED, -ECONNABORTED);
 	return (struct kdapl_news){ KDAPL_IN_CLOSED };
 }
 
-static struct kdapl_news kdapl_link_classify(struct kdapl_link *link,
-					     struct rdma_cm_event *event)
+static struct kdapl_news kdapl_link_handle(struct kdapl_link *link, struct rdma_cm_event *event)
 {
 	const struct rdma_conn_param *peer = &event->param.conn;
-	int status = event->status;
-	struct kdapl_news news;
+	struct rdma_verdict verdict = rdma_classify_event(event);
 
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
@@ -267,28 +268,14 @@ static struct kdapl_news kdapl_link_classify(struct kdapl_link *link,
 		kdapl_link_keep_data(link, peer->private_data, peer->private_data_len);
 		return (struct kdapl_news){ KDAPL_IN_ESTABLISHED };
 	case RDMA_CM_EVENT_REJECTED:
-		return kdapl_link_rejected(link, event);
+		return kdapl_link_rejected(link, event, verdict);
 	case RDMA_CM_EVENT_DISCONNECTED:
-		return kdapl_link_closed(link, status);
-	case RDMA_CM_EVENT_ADDR_ERROR:
-	case RDMA_CM_EVENT_ROUTE_ERROR:
-		news = KDAPL_BAD_NEWS(NO_ROUTE, DAT_UNREACHABLE, status);
-		break;
-	case RDMA_CM_EVENT_UNREACHABLE:
-		news = kdapl_news_of_errno(status,
-					   KDAPL_BAD_NEWS(NO_ROUTE, DAT_UNREACHABLE, status));
-		break;
-	case RDMA_CM_EVENT_CONNECT_ERROR:
-	case RDMA_CM_EVENT_ADDR_CHANGE:
-		news = kdapl_news_of_errno(status, KDAPL_BAD_NEWS(FAULT, DAT_LINK_FAILED, status));
-		break;
-	case RDMA_CM_EVENT_DEVICE_REMOVAL:
-		return KDAPL_BAD_NEWS(FAULT, DEVICE_REMOVED, -ENODEV);
+		return kdapl_link_closed(link, verdict);
 	default:
-		return KDAPL_NO_NEWS;
+		if (!verdict.fault)
+			return KDAPL_NO_NEWS;
+		return kdapl_news_of(verdict, KDAPL_VERDICT(FAULT, DAT_LINK_FAILED, verdict));
 	}
-	news.detail = rdma_event_msg(event->event);
-	return news;
 }
 
 /* The handler of every link's id.  Only the reaper destroys the id. */
@@ -305,7 +292,7 @@ int kdapl_link_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	guard(mutex)(&ep->lock);
 	if (ep->link != link)
 		return 0;
-	news = kdapl_link_classify(link, event);
+	news = kdapl_link_handle(link, event);
 	if (ep->link == link && news.input != KDAPL_NR_INPUTS)
 		kdapl_ep_step(ep, news);
 	return 0;

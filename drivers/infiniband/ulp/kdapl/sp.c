@@ -35,6 +35,7 @@ static int kdapl_sp_listen(struct dat_sp *sp)
 		kdapl_device_unhold(ia->device);
 		return -ENOMEM;
 	}
+	rdma_try(rdma_set_reporting, id, RDMA_REPORT_SHARED);
 	sp->id = id;
 
 	kdapl_make_address(&address, (struct sockaddr *)&ia->address, sp->conn_qual);

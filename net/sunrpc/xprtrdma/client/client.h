@@ -72,7 +72,7 @@ struct rpcrdma_dialler {
  * @link: the adopted link; set by the dialler, and cleared under XPRT_LOCKED
  * @has_resends: whether the last link ended with calls outstanding
  * @no_probes: whether the server has refused a probe
- * @outage: whether trouble has been logged
+ * @outage: its part in one
  * @dialler: makes the attempts
  * @lookout: pings the server; changes only while there is no link
  * @lookout_node: in its list
@@ -228,6 +228,7 @@ struct rpcrdma_client_link *rpcrdma_attempt_start(struct rpcrdma_client *client,
 						  const struct sockaddr_storage *server);
 void rpcrdma_client_link_check(struct rpcrdma_client_link *cl);
 void rpcrdma_client_link_release(struct rpcrdma_client_link *cl);
+void rpcrdma_release_outage(struct rpcrdma_client *client);
 void rpcrdma_note_outage(struct rpcrdma_client *client, struct rpcrdma_link *link,
 			 enum rdma_reason reason);
 

@@ -40,6 +40,8 @@ static bool is_wanted(struct rpcrdma_client *client)
 
 static void hang_up(struct rpcrdma_dialler *dialler)
 {
+	if (dialler->attempt)
+		rpcrdma_release_outage(container_of(dialler, struct rpcrdma_client, dialler));
 	rpcrdma_client_link_release(dialler->attempt);
 	dialler->attempt = NULL;
 }
@@ -312,6 +314,11 @@ void rpcrdma_dialler_stop(struct rpcrdma_client *client)
 {
 	disable_delayed_work_sync(&client->dialler.work);
 	hang_up(&client->dialler);
+	if (client->link) {
+		struct rdma_flight flight = rpcrdma_link_flight(&client->link->link);
+
+		rdma_outage_forget(&flight);
+	}
 	disown(client);
 	rpcrdma_lookout_leave(client);
 }

@@ -4,8 +4,6 @@
  * knows of the transport only whom to wake, so that it can be abandoned at any
  * moment, even while it is blocked.
  */
-#include <rdma/rdma_cm_ext.h>
-
 #include "client.h"
 
 #define RESOLVE_TIMEOUT_MS	5000
@@ -27,7 +25,7 @@ static void unblock(struct rpcrdma_link *link)
 	if (READ_ONCE(link->last_state) != RPCRDMA_LINK_CONNECTING ||
 	    !refcount_inc_not_zero(&link->users))
 		return;
-	rdma_try_abandon_connect(link->id);
+	rdma_try(rdma_abandon_connect, link->id);
 	rpcrdma_link_leave(link);
 }
 
@@ -59,6 +57,13 @@ void rpcrdma_note_outage(struct rpcrdma_client *client, struct rpcrdma_link *lin
 	rdma_outage_begin(&client->outage, &flight, reason);
 }
 
+/* No attempt is under way, and nothing waits on a silent link. */
+void rpcrdma_release_outage(struct rpcrdma_client *client)
+{
+	guard(spinlock)(&client->lock);
+	rdma_outage_release(&client->outage);
+}
+
 static bool awaits_reply(struct rpcrdma_client_link *cl)
 {
 	guard(spinlock)(&cl->client->lock);
@@ -81,7 +86,7 @@ static void on_silence(struct rpcrdma_client_link *cl)
 	if (++cl->silent_ticks < TICKS_BEFORE_VERDICT || !rpcrdma_lookout_is_down(client->lookout))
 		return;
 	scoped_guard(spinlock, &client->lock) {
-		if (client->outage.down)
+		if (client->outage.held)
 			return;
 	}
 	rpcrdma_link_complain(&cl->link, RDMA_REASON_RPC_PEER_SILENT, -ETIMEDOUT,
@@ -100,6 +105,8 @@ static unsigned long on_watch(struct rpcrdma_link *link, bool heard)
 		on_silence(cl);
 	else
 		cl->silent_ticks = 0;
+	if (!waiting)
+		rpcrdma_release_outage(cl->client);
 	return waiting ? RPCRDMA_CLIENT_TICK : 0;
 }
 
@@ -130,6 +137,7 @@ static void release_calls(struct rpcrdma_client_link *cl)
 	/* Losing an idle link is no outage, and nor is dropping one on purpose. */
 	if (reason && reason != RDMA_REASON_RPC_ABANDONED && client->has_resends)
 		rdma_outage_begin(&client->outage, &flight, reason);
+	rdma_outage_release(&client->outage);
 
 	while ((call = list_first_entry_or_null(&cl->calls, struct rpcrdma_call, node))) {
 		if (call->reply.recv) {
@@ -147,6 +155,11 @@ static void release_calls(struct rpcrdma_client_link *cl)
 		rpcrdma_call_let_go(call);
 	}
 	spin_unlock(&client->lock);
+}
+
+static bool is_needed(struct rpcrdma_link *link)
+{
+	return !to_client_link(link)->client || awaits_reply(to_client_link(link));
 }
 
 static void on_fenced(struct rpcrdma_link *link)
@@ -171,6 +184,7 @@ static void on_gone(struct rpcrdma_link *link)
 
 static const struct rpcrdma_role client_role = {
 	.watch = on_watch,
+	.is_needed = is_needed,
 	.received = rpcrdma_client_received,
 	.fenced = on_fenced,
 	.gone = on_gone,
@@ -264,6 +278,7 @@ static int resolve(struct rpcrdma_client_link *cl)
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	cl->link.id = id;
+	rdma_try(rdma_set_reporting, id, RDMA_REPORT_SHARED);
 	return rdma_resolve_addr(id, NULL, (struct sockaddr *)&cl->link.peer, RESOLVE_TIMEOUT_MS);
 }
 

@@ -1,83 +1,76 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Turns what rdma_cm and the device say into a reason and an errno.  No state. */
-#include <rdma/ib_cm.h>
-
+/* What each fault is called here, and which errno sunrpc gets for it.  No state. */
 #include "cause.h"
 
-#define CAUSE(name, errno) { .reason = RDMA_REASON_##name, .error = -(errno) }
-
-static const struct rpcrdma_cause fatal_events[] = {
-	[RDMA_CM_EVENT_ADDR_ERROR]	= CAUSE(RPC_NO_ADDRESS, EPROTO),
-	[RDMA_CM_EVENT_ROUTE_ERROR]	= CAUSE(RPC_NO_ROUTE, ENETUNREACH),
-	[RDMA_CM_EVENT_UNREACHABLE]	= CAUSE(RPC_UNREACHABLE, ENETUNREACH),
-	[RDMA_CM_EVENT_CONNECT_ERROR]	= CAUSE(RPC_CONNECT_FAILED, ENOTCONN),
-	[RDMA_CM_EVENT_REJECTED]	= CAUSE(REJECTED_BY_PEER, ECONNREFUSED),
-	[RDMA_CM_EVENT_DISCONNECTED]	= CAUSE(RPC_PEER_CLOSED, ECONNABORTED),
-	[RDMA_CM_EVENT_DEVICE_REMOVAL]	= CAUSE(DEVICE_REMOVED, ENODEV),
-	[RDMA_CM_EVENT_ADDR_CHANGE]	= CAUSE(RPC_ADDRESS_MOVED, ENODEV),
+static const u16 reasons[RDMA_NR_FAULTS] = {
+	[RDMA_FAULT_NO_MEMORY]		= RDMA_REASON_NO_MEMORY,
+	[RDMA_FAULT_NO_DEVICE]		= RDMA_REASON_RPC_NO_ADDRESS,
+	[RDMA_FAULT_DEVICE_UNFIT]	= RDMA_REASON_RPC_DEVICE_UNFIT,
+	[RDMA_FAULT_DEVICE_REMOVED]	= RDMA_REASON_DEVICE_REMOVED,
+	[RDMA_FAULT_ADDRESS_MOVED]	= RDMA_REASON_RPC_ADDRESS_MOVED,
+	[RDMA_FAULT_NO_ROUTE]		= RDMA_REASON_RPC_NO_ROUTE,
+	[RDMA_FAULT_CALL]		= RDMA_REASON_RPC_CONNECT_FAILED,
+	[RDMA_FAULT_WORK]		= RDMA_REASON_RPC_TRANSFER_FAILED,
+	[RDMA_FAULT_FLUSH]		= RDMA_REASON_RPC_TRANSFER_FAILED,
+	[RDMA_FAULT_NO_NEIGHBOUR]	= RDMA_REASON_RPC_NO_ADDRESS,
+	[RDMA_FAULT_NO_PATH]		= RDMA_REASON_RPC_NO_ROUTE,
+	[RDMA_FAULT_NO_ANSWER]		= RDMA_REASON_RPC_UNREACHABLE,
+	[RDMA_FAULT_SILENCE]		= RDMA_REASON_RPC_PEER_SILENT,
+	[RDMA_FAULT_NO_LISTENER]	= RDMA_REASON_RPC_NO_SERVICE,
+	[RDMA_FAULT_REJECTED]		= RDMA_REASON_REJECTED_BY_PEER,
+	[RDMA_FAULT_WITHDRAWN]		= RDMA_REASON_REJECTED_BY_PEER,
+	[RDMA_FAULT_STALE]		= RDMA_REASON_REJECTED_BY_PEER,
+	[RDMA_FAULT_REFUSED]		= RDMA_REASON_REJECTED_BY_PEER,
+	[RDMA_FAULT_CLOSED]		= RDMA_REASON_RPC_PEER_CLOSED,
+	[RDMA_FAULT_RESET]		= RDMA_REASON_RPC_PEER_CLOSED,
+	[RDMA_FAULT_NOT_READY]		= RDMA_REASON_RPC_PEER_NOT_READY,
+	[RDMA_FAULT_ACCESS]		= RDMA_REASON_RPC_TRANSFER_FAILED,
 };
+
+/* Stock's, which mount.nfs acts on. */
+static const s16 event_errors[] = {
+	[RDMA_CM_EVENT_ADDR_ERROR]	= -EPROTO,
+	[RDMA_CM_EVENT_ROUTE_ERROR]	= -ENETUNREACH,
+	[RDMA_CM_EVENT_UNREACHABLE]	= -ENETUNREACH,
+	[RDMA_CM_EVENT_CONNECT_ERROR]	= -ENOTCONN,
+	[RDMA_CM_EVENT_REJECTED]	= -ECONNREFUSED,
+	[RDMA_CM_EVENT_DISCONNECTED]	= -ECONNABORTED,
+	[RDMA_CM_EVENT_DEVICE_REMOVAL]	= -ENODEV,
+	[RDMA_CM_EVENT_ADDR_CHANGE]	= -ENODEV,
+};
+
+static struct rpcrdma_cause cause_of(struct rdma_verdict verdict, int error)
+{
+	return (struct rpcrdma_cause){
+		.reason = reasons[verdict.fault],
+		.code = verdict.code,
+		.error = error,
+		.side = verdict.side,
+		.words = verdict.words,
+	};
+}
 
 /* Return whether @event ends a link, and if so, why. */
 bool rpcrdma_event_cause(const struct rdma_cm_event *event,
 			 struct rpcrdma_cause *cause)
 {
-	if (event->event >= ARRAY_SIZE(fatal_events) ||
-	    !fatal_events[event->event].reason)
+	struct rdma_verdict verdict = rdma_classify_event(event);
+
+	if (!verdict.fault)
 		return false;
-
-	*cause = fatal_events[event->event];
-	cause->code = event->status;
-	if (event->event != RDMA_CM_EVENT_REJECTED)
-		return true;
-
-	if (event->status == IB_CM_REJ_INVALID_SERVICE_ID ||
-	    event->status == -ECONNREFUSED)
-		cause->reason = RDMA_REASON_RPC_NO_SERVICE;
 	/* The peer has just forgotten our past life, so another try will work. */
-	if (event->status == IB_CM_REJ_STALE_CONN)
-		cause->error = -ENOTCONN;
+	*cause = cause_of(verdict, verdict.fault == RDMA_FAULT_STALE ? -ENOTCONN :
+								       event_errors[event->event]);
 	return true;
 }
 
 struct rpcrdma_cause rpcrdma_completion_cause(enum ib_wc_status status, bool iwarp)
 {
-	struct rpcrdma_cause cause = CAUSE(RPC_TRANSFER_FAILED, ENOTCONN);
-
-	cause.code = status;
-	if (status == IB_WC_RETRY_EXC_ERR)
-		cause.reason = RDMA_REASON_RPC_PEER_SILENT;
-	else if (status == IB_WC_RNR_RETRY_EXC_ERR)
-		cause.reason = RDMA_REASON_RPC_PEER_NOT_READY;
-	/* iWARP flushes the queues before it tells rdma_cm of a close. */
-	else if (status == IB_WC_WR_FLUSH_ERR && iwarp)
-		cause.reason = RDMA_REASON_RPC_PEER_CLOSED;
-	return cause;
+	return cause_of(rdma_classify_completion(status, iwarp), -ENOTCONN);
 }
 
 /* For an errno returned at once.  siw makes its TCP connection inside the call. */
 struct rpcrdma_cause rpcrdma_setup_cause(int error)
 {
-	struct rpcrdma_cause cause = { .code = error, .error = error };
-
-	switch (error) {
-	case -ENOMEM:
-		cause.reason = RDMA_REASON_NO_MEMORY;
-		break;
-	case -EOPNOTSUPP:
-		cause.reason = RDMA_REASON_RPC_DEVICE_UNFIT;
-		break;
-	case -ECONNREFUSED:
-		cause.reason = RDMA_REASON_RPC_NO_SERVICE;
-		break;
-	case -ENETUNREACH:
-		cause.reason = RDMA_REASON_RPC_NO_ROUTE;
-		break;
-	case -EHOSTUNREACH:
-	case -ETIMEDOUT:
-		cause.reason = RDMA_REASON_RPC_UNREACHABLE;
-		break;
-	default:
-		cause.reason = RDMA_REASON_RPC_CONNECT_FAILED;
-	}
-	return cause;
+	return cause_of(rdma_classify_errno(error), error);
 }

@@ -3,7 +3,7 @@
 #ifndef _RPCRDMA_CAUSE_H
 #define _RPCRDMA_CAUSE_H
 
-#include <rdma/cm_reason.h>
+#include <rdma/cm_classify.h>
 #include <rdma/rdma_cm.h>
 
 /**
@@ -11,11 +11,15 @@
  * @reason: for the flight recorder; RDMA_REASON_NONE is an orderly close
  * @code: the raw status that came with it
  * @error: the errno of a connect that ends this way
+ * @side: which part failed, if the classifier has said
+ * @words: what it saw, or NULL
  */
 struct rpcrdma_cause {
 	enum rdma_reason reason;
 	int code;
 	int error;
+	enum rdma_side side;
+	const char *words;
 };
 
 bool rpcrdma_event_cause(const struct rdma_cm_event *event,

@@ -46,6 +46,10 @@ struct rdma_flight rpcrdma_link_flight(const struct rpcrdma_link *link)
 		.device = link->device_name[0] ? link->device_name : NULL,
 		.stage = state_names[READ_ONCE(link->last_state)],
 		.passive = link->role->passive,
+		.routed = true,
+		.quiet = link->tested,
+		.side = link->cause.side,
+		.progress.established = READ_ONCE(link->last_state) == RPCRDMA_LINK_UP,
 		.age_ms = jiffies_to_msecs(jiffies - link->born),
 	};
 }
@@ -67,11 +71,12 @@ static void report_end(struct rpcrdma_link *link)
 	if (link->last_state == RPCRDMA_LINK_UP)
 		pr_debug("rpcrdma: closed the connection with %pISpc\n", &link->peer);
 
-	/* Clients come and go. */
-	if (!reason || (flight.passive && reason == RDMA_REASON_RPC_PEER_CLOSED))
-		return;
+	/* Clients come and go, and servers close idle connections. */
+	flight.orderly = reason == RDMA_REASON_RPC_PEER_CLOSED &&
+			 !(link->role->is_needed && link->role->is_needed(link));
 	flight.trail = &link->trail;
-	rdma_flight_report(&flight, reason, link->cause.code, NULL);
+	rdma_flight_report(&flight, reason, link->cause.code, link->cause.words ? "%s" : NULL,
+			   link->cause.words);
 }
 
 /*
@@ -85,6 +90,8 @@ static void hang_up(struct rpcrdma_link *link)
 	if (reason && reason != RDMA_REASON_RPC_ONE_WAY &&
 	    rdma_protocol_iwarp(link->device, link->id->port_num))
 		rdma_stop_qp(link->qp);
+	if (link->cause.words && reason != RDMA_REASON_RPC_PEER_CLOSED)
+		rdma_try(rdma_note_failure, link->id);
 	rdma_disconnect(link->id);
 }
 
@@ -285,8 +292,10 @@ void rpcrdma_link_on_event(struct rpcrdma_link *link, struct rdma_cm_id *id,
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		advance(link, id, RPCRDMA_LINK_ROUTING);
 		break;
-	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
+		link->tested = rdma_is_probe(&event->param.conn);
+		fallthrough;
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		advance(link, id, RPCRDMA_LINK_CONNECTING);
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:

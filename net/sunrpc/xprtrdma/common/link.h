@@ -16,7 +16,7 @@
 #include <rdma/cm_flight.h>
 #include <rdma/cm_quirk.h>
 #include <rdma/cm_verbs.h>
-#include <rdma/rdma_cm.h>
+#include <rdma/rdma_cm_ext.h>
 #include <compat/sunrpc.h>
 
 #include "cause.h"
@@ -63,6 +63,7 @@ struct rpcrdma_send {
  * @on_cq_event: if set, the role polls the CQ itself; any context
  * @watch: Called inside the link, and told whether a message has come since the
  *	last time.  Returns the jiffies until the next, or 0.  It must not sleep.
+ * @is_needed: whether calls are waiting on a link that has ended; may be NULL
  * @received: a message has arrived; called inside the link
  * @fenced: The QP is gone, so the peer can reach no memory.  Release all that
  *	is mapped or registered; the device and the PD are still there.
@@ -72,6 +73,7 @@ struct rpcrdma_role {
 	bool passive;
 	ib_comp_handler on_cq_event;
 	unsigned long (*watch)(struct rpcrdma_link *link, bool heard);
+	bool (*is_needed)(struct rpcrdma_link *link);
 	void (*received)(struct rpcrdma_link *link, struct rpcrdma_recv *recv);
 	void (*fenced)(struct rpcrdma_link *link);
 	void (*gone)(struct rpcrdma_link *link);
@@ -102,6 +104,7 @@ struct rpcrdma_sizing {
  * @last_state: the state in which it failed
  * @cause: why it failed; the first cause wins
  * @trail: its history
+ * @tested: it is only "cmstat check" that has connected
  * @born: jiffies
  * @net: its namespace
  * @local: this end, as of the latest event
@@ -137,6 +140,7 @@ struct rpcrdma_link {
 	enum rpcrdma_link_state last_state;
 	struct rpcrdma_cause cause;
 	struct rdma_trail trail;
+	bool tested;
 	unsigned long born;
 	struct net *net;
 	struct sockaddr_storage local;

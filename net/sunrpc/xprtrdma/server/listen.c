@@ -103,6 +103,7 @@ static int start_listening(struct rpcrdma_listener *listener)
 	id = rdma_create_id(xprt->xpt_net, on_event, listener, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
+	rdma_try(rdma_set_reporting, id, RDMA_REPORT_SHARED);
 	/* nfsd listens on one port twice, for IPv4 and for IPv6. */
 	err = rdma_set_afonly(id, 1);
 	if (!err)

@@ -66,7 +66,7 @@ static void a_flood_holds_up_no_other_user_or_service(struct kunit *test)
 
 	request(rig, same, RIG_SERVICE);
 	request(rig, service, RIG_SERVICE + 1);
-	ib_cm_set_user(user, KUIDT_INIT(1000));
+	ib_cm_set_owner(user, &(struct rdma_owner){ .uid = KUIDT_INIT(1000) });
 	request(rig, user, RIG_SERVICE);
 	SAME(sends(service), 1);
 	SAME(sends(user), 1);

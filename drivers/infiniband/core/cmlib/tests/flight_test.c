@@ -76,11 +76,11 @@ static void repeats_fold_and_keep_the_latest_description(struct kunit *test)
 	struct flight_record first;
 	struct census census;
 
-	KUNIT_EXPECT_FALSE(test, flight_store_fold(store, FAILURE(0, 1)));
+	KUNIT_EXPECT_FALSE(test, flight_store_fold(store, FAILURE(0, 1), false));
 	add(store, FAILURE(0, 1), 100);
 	first = *take_census(store, NULL, NULL).found;
 	add(store, FAILURE(0, 1), 101);
-	KUNIT_EXPECT_TRUE(test, flight_store_fold(store, FAILURE(0, 1)));
+	KUNIT_EXPECT_TRUE(test, flight_store_fold(store, FAILURE(0, 1), false));
 
 	census = take_census(store, NULL, NULL);
 	KUNIT_ASSERT_EQ(test, census.records, 1);
@@ -97,7 +97,7 @@ static void a_full_shelf_drops_the_least_recent(struct kunit *test)
 
 	for (i = 0; i < FLIGHT_MAX_FAILURES; i++)
 		add(store, FAILURE(0, i), 0);
-	flight_store_fold(store, FAILURE(0, 0));
+	flight_store_fold(store, FAILURE(0, 0), false);
 	add(store, FAILURE(0, -1), 0);
 
 	KUNIT_EXPECT_EQ(test, total(store), FLIGHT_MAX_FAILURES);
@@ -294,37 +294,86 @@ static void a_hard_interrupt_may_report(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, reports_of(&interrupt_layer).reports, 1);
 }
 
-static void an_outage_lasts_from_first_failure_to_recovery(struct kunit *test)
+static void a_success_recovers_only_its_own_service_and_user(struct kunit *test)
 {
-	static const struct rdma_layer layer = { .name = "outage test" };
-	struct rdma_flight flight = { .layer = &layer };
-	struct rdma_outage outage = {};
-	unsigned long since;
+	static const struct rdma_layer layer = { .name = "recovery test" };
+	struct sockaddr_in peer = { .sin_family = AF_INET, .sin_port = htons(9) };
+	struct rdma_owner owner = { .pid = 1, .uid = KUIDT_INIT(1000) };
+	struct rdma_flight flight = { .layer = &layer, .owner = &owner, .peer = (void *)&peer };
 
-	rdma_outage_begin(&outage, &flight, RDMA_REASON_NO_LISTENER);
-	KUNIT_EXPECT_TRUE(test, outage.down && outage.logged);
-	outage.since -= HZ;
-	since = outage.since;
-	rdma_outage_begin(&outage, &flight, RDMA_REASON_NO_MEMORY);
-	KUNIT_EXPECT_EQ(test, outage.since, since);
-	rdma_outage_end(&outage, &flight);
-	KUNIT_EXPECT_FALSE(test, outage.down || outage.logged);
+	rdma_flight_report(&flight, RDMA_REASON_NO_LISTENER, 8, NULL);
+	peer.sin_port = htons(10);
+	rdma_flight_recover(&flight);
+	peer.sin_port = htons(9);
+	owner.uid = KUIDT_INIT(1001);
+	rdma_flight_recover(&flight);
+	KUNIT_EXPECT_EQ(test, reports_of(&layer).found->recovered_time, 0);
+
+	owner.uid = KUIDT_INIT(1000);
+	rdma_flight_recover(&flight);
+	KUNIT_EXPECT_NE(test, reports_of(&layer).found->recovered_time, 0);
+	rdma_flight_report(&flight, RDMA_REASON_NO_LISTENER, 8, NULL);
+	KUNIT_EXPECT_EQ(test, reports_of(&layer).found->recovered_time, 0);
 }
 
-static void a_successor_takes_an_outage_over(struct kunit *test)
+struct sighting {
+	const struct rdma_layer *layer;
+	unsigned int outages;
+	enum rdma_reason reason;
+	u32 failures;
+};
+
+static int sight_outage(const struct flight_outage_view *view, void *arg)
 {
-	static const struct rdma_layer layer = { .name = "successor test" };
-	struct rdma_outage first = { .since = jiffies - HZ, .down = true };
-	struct rdma_outage second = {}, third = {}, after_recovery = {};
+	struct sighting *seen = arg;
+
+	if (!strcmp(view->flight.layer->name, seen->layer->name))
+		*seen = (struct sighting){ seen->layer, seen->outages + 1, view->reason,
+					   view->failures };
+	return 0;
+}
+
+static struct sighting outages_of(const struct rdma_layer *layer)
+{
+	struct sighting seen = { layer };
+
+	flight_outages_walk(&init_net, &(u64){ 0 }, sight_outage, &seen);
+	return seen;
+}
+
+static void an_outage_ends_with_its_last_holder(struct kunit *test)
+{
+	static const struct rdma_layer layer = { .name = "outage test" };
+	struct rdma_outage gone = {}, first = {}, second = {};
 	struct rdma_flight flight = { .layer = &layer };
 
+	rdma_outage_begin(&gone, &flight, RDMA_REASON_NO_LISTENER);
+	rdma_outage_release(&gone);
+	KUNIT_EXPECT_EQ(test, outages_of(&layer).outages, 1);
 	rdma_outage_begin(&first, &flight, RDMA_REASON_NO_LISTENER);
-	rdma_outage_begin(&second, &flight, RDMA_REASON_NO_LISTENER);
-	KUNIT_EXPECT_EQ(test, second.since, first.since);
+	rdma_outage_begin(&second, &flight, RDMA_REASON_NO_MEMORY);
+	rdma_outage_end(&first, &flight);
+	KUNIT_EXPECT_EQ(test, outages_of(&layer).outages, 1);
+	KUNIT_EXPECT_EQ(test, outages_of(&layer).failures, 3);
+	rdma_outage_end(&second, &flight);
+	KUNIT_EXPECT_EQ(test, outages_of(&layer).outages, 0);
+}
 
-	rdma_outage_end(&third, &flight);
-	rdma_outage_begin(&after_recovery, &flight, RDMA_REASON_NO_LISTENER);
-	KUNIT_EXPECT_NE(test, after_recovery.since, first.since);
+static void a_link_that_keeps_dying_is_one_outage(struct kunit *test)
+{
+	static const struct rdma_layer layer = { .name = "flapping test" };
+	struct rdma_flight flight = { .layer = &layer };
+	struct rdma_outage outage = {};
+
+	for (int deaths = 1; deaths <= 5; deaths++) {
+		rdma_outage_begin(&outage, &flight, RDMA_REASON_PEER_CLOSED);
+		rdma_outage_end(&outage, &flight);
+		KUNIT_EXPECT_EQ(test, outages_of(&layer).outages, deaths >= 3);
+	}
+	KUNIT_EXPECT_EQ(test, outages_of(&layer).reason, RDMA_REASON_LINK_FLAPPING);
+	KUNIT_EXPECT_EQ(test, reports_of(&layer).records, 1);
+	rdma_outage_forget(&flight);
+	KUNIT_EXPECT_EQ(test, outages_of(&layer).outages, 0);
 }
 
 static struct kunit_case flight_cases[] = {
@@ -338,8 +387,9 @@ static struct kunit_case flight_cases[] = {
 	KUNIT_CASE(a_port_scan_is_counted_in_full_and_kept_in_part),
 	KUNIT_CASE(the_largest_report_fits_and_outlives_its_names),
 	KUNIT_CASE(a_hard_interrupt_may_report),
-	KUNIT_CASE(an_outage_lasts_from_first_failure_to_recovery),
-	KUNIT_CASE(a_successor_takes_an_outage_over),
+	KUNIT_CASE(a_success_recovers_only_its_own_service_and_user),
+	KUNIT_CASE(an_outage_ends_with_its_last_holder),
+	KUNIT_CASE(a_link_that_keeps_dying_is_one_outage),
 	{}
 };
 
