@@ -70,3 +70,4 @@ install -D scripts/kernel-hook %{buildroot}/usr/lib/kernel/install.d/41-hawser.i
 /usr/bin/cmstat
 /usr/share/man/man8/cmstat.8*
 /usr/share/bash-completion/completions/cmstat
+/usr/share/cmstat

@@ -8,7 +8,7 @@ package-sources := $(dkms-sources) COPYING README.md Documentation debian rpm sa
 
 # What another module may use. The rest of include/ is between our own.
 public-headers := $(addprefix rdma/,kdat.h dat_states.h ib_cm_ext.h iw_cm_ext.h rdma_cm_ext.h \
-		  cm_flight.h cm_reason.h cm_reasons) uapi
+		  cm_classify.h cm_flight.h cm_reason.h cm_reasons) uapi
 
 deb: ## Build hawser-dkms and hawser-tools in build/deb/
 	@command -v dh >/dev/null || \

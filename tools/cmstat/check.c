@@ -2,11 +2,13 @@
 /* "cmstat check": runs the steps in the order that a connect needs them. */
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "check.h"
 #include "json.h"
+#include "operands.h"
 
 #define WALK_MS 4200
 
@@ -40,6 +42,15 @@ bool wait_until(int fd, short events, uint64_t deadline)
 	return poll(&wanted, 1, now < deadline ? (int)(deadline - now) : 0) > 0;
 }
 
+/* RDMA keeps to the interface of a source that is given, which may be in a VRF. */
+static bool bind_to_source(const struct path *path, int fd)
+{
+	return !path->bound ||
+	       (!setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, path->interface,
+			    strlen(path->interface)) &&
+		!bind(fd, &path->source.sa, sizeof(path->source)));
+}
+
 int path_socket(const struct path *path, int type, int protocol,
 		unsigned int port)
 {
@@ -51,7 +62,8 @@ int path_socket(const struct path *path, int type, int protocol,
 	if (fd < 0)
 		return -1;
 	address_set_port(&peer, port);
-	if (!connect(fd, &peer.sa, sizeof(peer)) || errno == EINPROGRESS)
+	if (bind_to_source(path, fd) &&
+	    (!connect(fd, &peer.sa, sizeof(peer)) || errno == EINPROGRESS))
 		return fd;
 	error = errno;
 	close(fd);
@@ -93,20 +105,41 @@ static void print_finding(const struct options *options, const char *step,
 	fflush(stdout);
 }
 
-static void parse_peer(const struct options *options, union address *peer)
+struct finding check_path_mtu(const union address *source, const union address *peer)
 {
-	unsigned int port = 0;
+	struct path path = { .peer = *peer, .source = *source, .deadline = now_ms() + WALK_MS };
 
+	path.bound = !address_is_wildcard(source);
+	address_set_port(&path.source, 0);
+	if (check_route(&path).verdict || check_device(&path).verdict)
+		return skipped("there is no way to the peer");
+	return check_mtu(&path);
+}
+
+static void parse_ends(const struct options *options, struct path *path)
+{
+	struct host host;
+	size_t i = 0;
+
+	if (options->source && (!address_parse(&path->source, options->source) ||
+				address_is_wildcard(&path->source)))
+		die(STATUS_USAGE, "'%s' is not an IPv4 or IPv6 address", options->source);
+	path->bound = options->source;
 	if (!options->nr_operands)
-		die(STATUS_USAGE, "'check' needs the peer's address");
-	if (!address_parse(peer, options->operands[0]) ||
-	    address_is_wildcard(peer))
-		die(STATUS_USAGE, "'%s' is not a host's IPv4 or IPv6 address",
+		die(STATUS_USAGE, "'check' needs the peer's address or name");
+	if (!host_parse(&host, options->operands[0]) || address_is_wildcard(host.addresses))
+		die(STATUS_USAGE, "'%s' is not a host's address or a known name",
 		    options->operands[0]);
-	if (options->nr_operands > 1 && !port_parse(&port, options->operands[1]))
-		die(STATUS_USAGE, "'%s' is not a port from 1 to 65535",
+	if (options->nr_operands > 1 && (host.port || !port_parse(&host.port, options->operands[1])))
+		die(STATUS_USAGE, "unexpected '%s': give one port from 1 to 65535",
 		    options->operands[1]);
-	address_set_port(peer, port);
+
+	while (path->bound && host.addresses[i].sa.sa_family != path->source.sa.sa_family)
+		if (++i == host.count)
+			die(STATUS_USAGE, "'%s' has no address of the source's family",
+			    options->operands[0]);
+	path->peer = host.addresses[i];
+	address_set_port(&path->peer, host.port);
 }
 
 enum status cmd_check(const struct options *options)
@@ -116,7 +149,7 @@ enum status cmd_check(const struct options *options)
 	const struct step *step;
 	bool ok = true;
 
-	parse_peer(options, &path.peer);
+	parse_ends(options, &path);
 	if (options->json) {
 		json_object(NULL);
 		json_array("steps");

@@ -8,7 +8,6 @@
 #include "address.h"
 
 #define ROCE_UDP_PORT 4791
-#define SUBNET_MANAGER_ADVICE "Start opensm on one host of the subnet, or the switch's own manager."
 
 enum transport { TRANSPORT_ROCE, TRANSPORT_IWARP, TRANSPORT_IB };
 
@@ -16,7 +15,10 @@ struct path {
 	union address peer;		/* the port is 0 if none was given */
 	union address source;
 	union address next_hop;
+	bool bound;			/* the source was given */
 	bool local;			/* the peer is this host */
+	struct text mac;		/* of the next hop */
+	bool ping_unanswered;
 	unsigned int ifindex;
 	char interface[IF_NAMESIZE];
 	struct text device;
@@ -48,6 +50,9 @@ struct finding check_qp1(struct path *path);
 struct finding check_mtu(struct path *path);
 struct finding check_listener(struct path *path);
 struct finding check_iwarp_listener(const struct path *path);
+
+/* The steps up to the MTU's, which send only pings. */
+struct finding check_path_mtu(const union address *source, const union address *peer);
 
 uint64_t now_ms(void);
 

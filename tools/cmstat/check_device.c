@@ -1,110 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The steps that look at the local RDMA device: device, GID and QP1. */
-#include <arpa/inet.h>
-#include <glob.h>
-#include <rdma/rdma_netlink.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "check.h"
-#include "netlink.h"
+#include "ports.h"
 
-#define DEVICES "/sys/class/infiniband"
 #define PKEY_PARTITION 0x7fff
-#define QP_TYPE_GSI 1
-#define QP_STATE_RTS 3
 
-/* One used entry of a port's GID table. */
-struct gid_entry {
-	char device[64];
-	unsigned int port;
-	struct in6_addr gid;
-	struct text interface;		/* empty on InfiniBand */
-};
-
-typedef bool (*gid_test)(const struct gid_entry *entry, const struct path *path);
-
-static bool read_gid(struct gid_entry *entry, const char *file)
-{
-	unsigned int index;
-
-	if (sscanf(file, DEVICES "/%63[^/]/ports/%u/gids/%u", entry->device,
-		   &entry->port, &index) != 3 ||
-	    inet_pton(AF_INET6, text_from_file("%s", file).s, &entry->gid) != 1 ||
-	    IN6_IS_ADDR_UNSPECIFIED(&entry->gid))
-		return false;
-	entry->interface = text_from_file(DEVICES "/%s/ports/%u/gid_attrs/ndevs/%u",
-					  entry->device, entry->port, index);
-	return true;
-}
-
-/* Low indexes are tried first: tables are long, and fill from the start. */
-static bool find_gid(struct gid_entry *entry, gid_test test,
-		     const struct path *path)
-{
-	static const char *const indexes[] = { "?", "??*" };
-	bool found = false;
-	size_t round, i;
-	glob_t files;
-
-	for (round = 0; round < ARRAY_SIZE(indexes) && !found; round++) {
-		if (glob(text_format(DEVICES "/*/ports/*/gids/%s", indexes[round]).s,
-			 GLOB_NOSORT, NULL, &files))
-			continue;
-		for (i = 0; i < files.gl_pathc && !found; i++)
-			found = read_gid(entry, files.gl_pathv[i]) &&
-				test(entry, path);
-		globfree(&files);
-	}
-	return found;
-}
-
-/* An IPoIB interface's hardware address ends with its port's GID. */
-static bool carries_ipoib(const struct gid_entry *entry, const struct path *path)
-{
-	struct text address = text_from_file("/sys/class/net/%s/address",
-					     path->interface);
-	const uint8_t *guid = entry->gid.s6_addr + 8;
-
-	return strstr(address.s,
-		      text_format(":%02x:%02x:%02x:%02x:%02x:%02x:%02x:%02x",
-				  guid[0], guid[1], guid[2], guid[3], guid[4],
-				  guid[5], guid[6], guid[7]).s);
-}
-
-/* An older kernel's iWARP GID names no interface, but starts with its MAC address. */
-static bool starts_with_mac(const struct gid_entry *entry, const struct path *path)
-{
-	const uint8_t *mac = entry->gid.s6_addr;
-
-	return !strcmp(text_from_file("/sys/class/net/%s/address", path->interface).s,
-		       text_format("%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
-				   mac[3], mac[4], mac[5]).s);
-}
-
-static bool serves_interface(const struct gid_entry *entry,
-			     const struct path *path)
-{
-	if (!*entry->interface.s)
-		return carries_ipoib(entry, path) || starts_with_mac(entry, path);
-	return !strcmp(entry->interface.s, path->interface);
-}
-
-static bool has_interface(const struct gid_entry *entry, const struct path *path)
+static bool has_interface(const struct gid_entry *entry, const void *unused)
 {
 	return *entry->interface.s;
 }
 
-static bool is_source_address(const struct gid_entry *entry,
-			      const struct path *path)
+static bool is_source_address(const struct gid_entry *entry, const void *data)
 {
+	const struct path *path = data;
 	union address address;
 
 	if (IN6_IS_ADDR_V4MAPPED(&entry->gid))
 		address_set(&address, entry->gid.s6_addr + 12, 4);
 	else
 		address_set(&address, &entry->gid, sizeof(entry->gid));
-	return serves_interface(entry, path) &&
+	return gid_serves(entry, path->interface) &&
 	       address_same_host(&address, &path->source);
 }
 
@@ -132,6 +50,18 @@ static bool has_roce_socket(void)
 	if (table)
 		fclose(table);
 	return !table || port == ROCE_UDP_PORT;
+}
+
+static bool is_soft(const char *device)
+{
+	return file_exists(DEVICES "/%s/parent", device) ||
+	       strstr(text_from_file(DEVICES "/%s/node_desc", device).s, "Software iWARP");
+}
+
+static bool is_in_vrf(const char *interface)
+{
+	return !strcmp(text_from_file("/sys/class/net/%s/master/uevent", interface).s,
+		       "DEVTYPE=vrf");
 }
 
 static bool port_has_pkey(const struct path *path, unsigned long pkey)
@@ -174,7 +104,7 @@ struct finding check_device(struct path *path)
 	struct gid_entry entry;
 	struct text state;
 
-	if (!find_gid(&entry, serves_interface, path))
+	if (!find_gid(&entry, gid_serves, path->interface))
 		return explain_no_device(path);
 
 	path->device = text_format("%s", entry.device);
@@ -189,6 +119,10 @@ struct finding check_device(struct path *path)
 		return failed("Connect from the host's own network namespace, or add an rxe device in this one if the kernel allows that.",
 			      "%s is soft RoCE, and has no UDP socket in this namespace",
 			      entry.device);
+	if (is_soft(entry.device) && is_in_vrf(path->interface))
+		return failed("Take the interface out of the VRF, or use an adapter.",
+			      "%s is in a VRF, and the sockets of the soft device %s are not",
+			      path->interface, entry.device);
 	state = text_from_file(DEVICES "/%s/ports/%u/state", entry.device, entry.port);
 	if (path->transport == TRANSPORT_IB && !strstr(state.s, "DOWN"))
 		return check_subnet(path, strstr(state.s, "ACTIVE"));
@@ -213,72 +147,18 @@ struct finding check_gid(struct path *path)
 	return passed("%s has a GID for %s", entry.device, source.s);
 }
 
-struct qp1_search {
-	const struct path *path;
-	uint32_t device_index;
-	bool found;
-	unsigned int state;
-};
-
-static int take_device_index(const struct nlmsghdr *message, void *data)
-{
-	struct qp1_search *search = data;
-	struct attributes set;
-
-	attributes_of_message(&set, message, 0);
-	if (strcmp(attribute_string(&set, RDMA_NLDEV_ATTR_DEV_NAME),
-		   search->path->device.s))
-		return MNL_CB_OK;
-	search->device_index = attribute_number(&set, RDMA_NLDEV_ATTR_DEV_INDEX);
-	return MNL_CB_STOP;
-}
-
-static int take_qp1_state(const struct nlmsghdr *message, void *data)
-{
-	const struct nlattr *table, *entry;
-	struct qp1_search *search = data;
-	struct attributes set;
-
-	attributes_of_message(&set, message, 0);
-	table = set.by_type[RDMA_NLDEV_ATTR_RES_QP];
-	if (!table)
-		return MNL_CB_OK;
-	mnl_attr_for_each_nested(entry, table) {
-		attributes_of_nest(&set, entry);
-		if (attribute_number(&set, RDMA_NLDEV_ATTR_RES_TYPE) != QP_TYPE_GSI)
-			continue;
-		search->found = true;
-		search->state = attribute_number(&set, RDMA_NLDEV_ATTR_RES_STATE);
-		return MNL_CB_STOP;
-	}
-	return MNL_CB_OK;
-}
-
 struct finding check_qp1(struct path *path)
 {
-	struct qp1_search search = { .path = path };
-	struct request request;
+	int state;
 
 	if (path->transport == TRANSPORT_IWARP)
 		return skipped("iWARP has no QP1");
-
-	request_init(&request, RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET),
-		     NLM_F_DUMP);
-	netlink_ask(NETLINK_RDMA, &request, take_device_index, &search);
-	request_init(&request,
-		     RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_RES_QP_GET),
-		     NLM_F_DUMP);
-	mnl_attr_put_u32(&request.header, RDMA_NLDEV_ATTR_DEV_INDEX,
-			 search.device_index);
-	mnl_attr_put_u32(&request.header, RDMA_NLDEV_ATTR_PORT_INDEX,
-			 path->device_port);
-	netlink_ask(NETLINK_RDMA, &request, take_qp1_state, &search);
-
-	if (!search.found)
+	state = qp1_state(path->device.s, path->device_port);
+	if (state < 0)
 		return skipped("QP1 of %s is not visible from here", path->device.s);
-	if (search.state != QP_STATE_RTS)
-		return failed("Reset the device or reload its driver; see dmesg for the cause.",
-			      "QP1 on %s is in error (state %u), so no connection can be made",
-			      path->device.s, search.state);
+	if (state != QP_STATE_RTS)
+		return failed(QP1_ADVICE,
+			      "QP1 on %s is in error (state %d), so no connection can be made",
+			      path->device.s, state);
 	return passed("QP1 on %s is ready to send", path->device.s);
 }

@@ -11,6 +11,8 @@
 
 #include "check.h"
 
+#include <rdma/hawser.h>
+
 #define MPA_FLAG_CRC 0x40
 #define MPA_FLAG_REJECT 0x20
 
@@ -23,21 +25,27 @@ struct mpa_frame {
 
 static struct finding shake_hands(const struct path *path, int fd)
 {
-	struct mpa_frame frame = { "MPA ID Req Frame", MPA_FLAG_CRC, 1, 0 };
+	struct mpa_frame frame = {
+		"MPA ID Req Frame", MPA_FLAG_CRC, 1, htons(sizeof(RDMA_PROBE_DATA))
+	};
+	struct iovec request[] = {
+		{ &frame, sizeof(frame) }, { RDMA_PROBE_DATA, sizeof(RDMA_PROBE_DATA) }
+	};
+	struct msghdr message = { .msg_iov = request, .msg_iovlen = ARRAY_SIZE(request) };
 	unsigned int port = address_port(&path->peer);
 	struct text host = address_host(&path->peer);
 	int whole = sizeof(frame);
 
 	setsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, &whole, sizeof(whole));
-	if (send(fd, &frame, whole, MSG_NOSIGNAL) != whole ||
+	if (sendmsg(fd, &message, MSG_NOSIGNAL) < whole ||
 	    !wait_until(fd, POLLIN, path->deadline) ||
 	    recv(fd, &frame, whole, 0) != whole ||
 	    memcmp(frame.key, "MPA ID Rep Frame", sizeof(frame.key)))
-		return failed("It may be a plain TCP service, or it refused. Run 'cmstat why' on the peer.",
+		return failed("It may be a plain TCP service, or it refused. 'cmstat' on the peer shows what listens.",
 			      "%s has TCP port %u open, but gave no iWARP reply",
 			      host.s, port);
 	if (frame.flags & MPA_FLAG_REJECT)
-		return failed("It may admit only its own clients. Run 'cmstat why' on the peer.",
+		return failed("It may admit only its own clients.",
 			      "%s has an iWARP listener on port %u, but refused the request",
 			      host.s, port);
 	return passed("%s accepts iWARP connections on port %u", host.s, port);

@@ -7,14 +7,15 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "ports.h"
 
+#include <rdma/hawser.h>
 #include <rdma/rdma_user_cm.h>
 
 #define CM_DEVICE "/dev/infiniband/rdma_cm"
 #define RDS_PORT 18634
 #define RESOLVE_MS 2000
-/* No connected QP has the multicast number, so none is taken for stale. */
-#define PROBE_QPN 0xffffff
+#define ASK_HERE "Connect with the real program, then run 'cmstat why'."
 
 /* The numbers of enum rdma_cm_event_type, which no kernel header gives us. */
 enum {
@@ -64,7 +65,22 @@ static bool expect_event(struct probe *probe, uint32_t event)
 	return probe->event.event == event;
 }
 
-static bool resolve(struct probe *probe, const union address *peer)
+/* Stock modules refuse this, and keep no reports anyway. */
+static void keep_quiet(const struct probe *probe, uint32_t id)
+{
+	int on = 1;
+	struct rdma_ucm_set_option option = {
+		.optval = (uintptr_t)&on,
+		.id = id,
+		.level = RDMA_OPTION_HAWSER,
+		.optname = RDMA_OPTION_HAWSER_QUIET,
+		.optlen = sizeof(on),
+	};
+
+	command(probe, RDMA_USER_CM_CMD_SET_OPTION, &option, sizeof(option), 0);
+}
+
+static bool resolve(struct probe *probe, const struct path *path, const union address *peer)
 {
 	struct rdma_ucm_create_id_resp created = {};
 	struct rdma_ucm_create_id create = {
@@ -78,7 +94,10 @@ static bool resolve(struct probe *probe, const union address *peer)
 	if (!command(probe, RDMA_USER_CM_CMD_CREATE_ID, &create, sizeof(create),
 		     sizeof(created)))
 		return false;
+	keep_quiet(probe, created.id);
 	address.id = created.id;
+	if (path->bound)
+		address.src_addr = path->source.v6;
 	address.dst_addr = peer->v6;
 	route.id = created.id;
 	return command(probe, RDMA_USER_CM_CMD_RESOLVE_IP, &address, sizeof(address), 0) &&
@@ -92,7 +111,7 @@ static bool send_request(struct probe *probe)
 	struct rdma_ucm_connect request = {
 		.id = probe->event.id,
 		.conn_param = {
-			.qp_num = PROBE_QPN,
+			.qp_num = RDMA_PROBE_QPN,
 			.responder_resources = 1,
 			.initiator_depth = 1,
 			.valid = 1,
@@ -120,12 +139,12 @@ static struct finding explain_answer(const struct path *path,
 {
 	unsigned int port = address_port(&path->peer);
 	struct text host = address_host(&path->peer);
-	const char *ask_peer = "Run 'cmstat why' on the peer.";
+	const char *ask_peer = "Connect with the real program, then run 'cmstat why' on the peer.";
 
 	if (event->event == EVENT_CONNECT_RESPONSE)
 		return passed("%s accepts connections on RDMA port %u", host.s, port);
 	if (event->event != EVENT_REJECTED)
-		return failed("Run 'cmstat why'.", "the request failed: %s",
+		return failed(ASK_HERE, "the request failed: %s",
 			      strerror(-(int)event->status));
 	if (!port)
 		return passed("%s answers connection requests; give a port to test its listener",
@@ -139,7 +158,7 @@ static struct finding explain_answer(const struct path *path,
 			      event->status);
 	if (port == RDS_PORT)
 		return passed("%s has an RDS listener on port %u", host.s, port);
-	return failed("It may be bound to another address, or admit only its own clients. Run 'cmstat why' on the peer.",
+	return failed("It may be bound to another address, or admit only its own clients. 'cmstat' on the peer shows what listens.",
 		      "%s has a listener on RDMA port %u, but refused the request",
 		      host.s, port);
 }
@@ -156,6 +175,10 @@ static struct finding explain_silence(const struct path *path, int udp)
 		return failed("Run 'rdma link' on the peer: it may have no RDMA device, or only iWARP.",
 			      "%s reports UDP %d closed: there is no RoCE there",
 			      host.s, ROCE_UDP_PORT);
+	if (path->ping_unanswered && *path->mac.s)
+		return failed("Compare that MAC address with the next hop's own, and check the peer's route back.",
+			      "%s answers neither requests nor pings that are sent to %s",
+			      host.s, path->mac.s);
 	if (udp >= 0)
 		return failed("A filter may drop UDP 4791, or the peer may have no RoCE device: run 'rdma link' there.",
 			      "%s does not answer requests on UDP %d", host.s,
@@ -167,10 +190,10 @@ static struct finding explain_silence(const struct path *path, int udp)
 static struct finding explain_no_request(const struct path *path, struct probe *probe)
 {
 	if (path->transport != TRANSPORT_IB || probe->event.event != EVENT_ROUTE_ERROR)
-		return failed("Run 'cmstat why'.", "cannot send a request: %s", strerror(errno));
+		return failed(ASK_HERE, "cannot send a request: %s", strerror(errno));
 	/* The host of a manager that has stopped refuses all queries, even for our own port. */
 	if (errno == ETIMEDOUT ||
-	    (!resolve(probe, &path->source) && probe->event.event == EVENT_ROUTE_ERROR))
+	    (!resolve(probe, path, &path->source) && probe->event.event == EVENT_ROUTE_ERROR))
 		return failed(SUBNET_MANAGER_ADVICE, "no subnet manager answers a path query");
 	return failed("Check that the peer's port is active, and in this partition.",
 		      "the subnet manager has no path to %s", address_host(&path->peer).s);
@@ -188,10 +211,11 @@ static struct finding probe_with_request(const struct path *path)
 			      CM_DEVICE, strerror(errno));
 	if (path->transport == TRANSPORT_ROCE)
 		udp = path_socket(path, SOCK_DGRAM, 0, ROCE_UDP_PORT);
-	if (udp >= 0)
-		send(udp, "", 0, 0);
 
-	if (!resolve(&probe, &path->peer) || !send_request(&probe))
+	if (udp >= 0 && send(udp, "", 0, 0) < 0 && errno == EPERM)
+		finding = failed("Look at 'nft list ruleset'.",
+				 "this host's own filter stops packets to UDP %d", ROCE_UDP_PORT);
+	else if (!resolve(&probe, path, &path->peer) || !send_request(&probe))
 		finding = explain_no_request(path, &probe);
 	else if (await_answer(&probe))
 		finding = explain_answer(path, &probe.event);

@@ -145,5 +145,6 @@ struct finding check_mtu(struct path *path)
 	if (pinger.small_answered)
 		return failed(MTU_ADVICE, "%s, but only small pings are answered",
 			      ours.s);
-	return skipped("%s; the peer answers no ping", ours.s);
+	path->ping_unanswered = true;
+	return skipped("%s; no ping is answered", ours.s);
 }

@@ -21,26 +21,30 @@ static int take_route(const struct nlmsghdr *message, void *data)
 
 	attributes_of_message(&set, message, sizeof(*route));
 	path->local = route->rtm_type == RTN_LOCAL;
-	path->ifindex = attribute_number(&set, RTA_OIF);
-	path->source = attribute_address(&set, RTA_PREFSRC);
+	if (!path->bound) {
+		path->ifindex = attribute_number(&set, RTA_OIF);
+		path->source = attribute_address(&set, RTA_PREFSRC);
+	}
 	path->next_hop = set.by_type[RTA_GATEWAY] ?
 			 attribute_address(&set, RTA_GATEWAY) : path->peer;
 	return MNL_CB_STOP;
 }
 
-/* A route to this host names "lo", but RDMA uses the address's interface. */
-static void use_interface_of_address(struct path *path)
+/* 0 if no interface has it. */
+static unsigned int interface_of(const union address *address)
 {
 	struct ifaddrs *all, *one;
+	unsigned int ifindex = 0;
 
 	if (getifaddrs(&all))
-		return;
-	for (one = all; one; one = one->ifa_next) {
-		if (one->ifa_addr &&
-		    address_same_host(&path->peer, (void *)one->ifa_addr))
-			path->ifindex = if_nametoindex(one->ifa_name);
-	}
+		return 0;
+	for (one = all; one; one = one->ifa_next)
+		if (one->ifa_addr && address_same_host(address, (void *)one->ifa_addr) &&
+		    (address->sa.sa_family != AF_INET6 || !address->v6.sin6_scope_id ||
+		     address->v6.sin6_scope_id == if_nametoindex(one->ifa_name)))
+			ifindex = if_nametoindex(one->ifa_name);
 	freeifaddrs(all);
+	return ifindex;
 }
 
 struct finding check_route(struct path *path)
@@ -56,16 +60,27 @@ struct finding check_route(struct path *path)
 	route->rtm_dst_len = 8 * address_length(peer);
 	mnl_attr_put(&request.header, RTA_DST, address_length(peer),
 		     address_bytes(peer));
-	if (peer->sa.sa_family == AF_INET6 && peer->v6.sin6_scope_id)
+	if (path->bound) {
+		path->ifindex = interface_of(&path->source);
+		if (!path->ifindex)
+			return failed("Compare it with 'ip address'.", "no interface has %s",
+				      address_host(&path->source).s);
+		route->rtm_src_len = route->rtm_dst_len;
+		mnl_attr_put(&request.header, RTA_SRC, address_length(peer),
+			     address_bytes(&path->source));
+		mnl_attr_put_u32(&request.header, RTA_OIF, path->ifindex);
+	} else if (peer->sa.sa_family == AF_INET6 && peer->v6.sin6_scope_id) {
 		mnl_attr_put_u32(&request.header, RTA_OIF, peer->v6.sin6_scope_id);
+	}
 
 	error = netlink_ask(NETLINK_ROUTE, &request, take_route, path);
 	if (error)
-		return failed("Check the address, then 'ip route'.",
+		return failed("Check the address, 'ip route' and 'ip rule'. For a VRF, give --source.",
 			      "no route to %s: %s", address_host(peer).s,
 			      strerror(-error));
-	if (path->local)
-		use_interface_of_address(path);
+	/* A route to this host names "lo", but RDMA uses the address's interface. */
+	if (path->local && !path->bound)
+		path->ifindex = interface_of(peer) ?: path->ifindex;
 	if (!if_indextoname(path->ifindex, path->interface))
 		return failed("Check 'ip route' and 'ip link'.",
 			      "the route to %s has no interface",
@@ -82,18 +97,30 @@ struct finding check_route(struct path *path)
 		      address_host(&path->next_hop).s);
 }
 
-static int take_neighbour_state(const struct nlmsghdr *message, void *state)
-{
-	const struct ndmsg *neighbour = mnl_nlmsg_get_payload(message);
+struct neighbour {
+	uint16_t state;
+	struct text mac;
+};
 
-	*(uint16_t *)state = neighbour->ndm_state;
+static int take_neighbour(const struct nlmsghdr *message, void *data)
+{
+	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
+	struct neighbour *found = data;
+	const struct nlattr *address;
+	struct attributes set;
+
+	attributes_of_message(&set, message, sizeof(*header));
+	found->state = header->ndm_state;
+	address = set.by_type[NDA_LLADDR];
+	for (size_t i = 0; address && i < mnl_attr_get_payload_len(address); i++)
+		found->mac = text_format("%s%s%02x", found->mac.s, i ? ":" : "",
+					 ((uint8_t *)mnl_attr_get_payload(address))[i]);
 	return MNL_CB_STOP;
 }
 
-static bool neighbour_is_known(const struct path *path)
+static bool neighbour_is_known(const struct path *path, struct neighbour *found)
 {
 	const union address *hop = &path->next_hop;
-	uint16_t state = NUD_NONE;
 	struct ndmsg *neighbour;
 	struct request request;
 
@@ -103,8 +130,9 @@ static bool neighbour_is_known(const struct path *path)
 	neighbour->ndm_ifindex = path->ifindex;
 	mnl_attr_put(&request.header, NDA_DST, address_length(hop),
 		     address_bytes(hop));
-	netlink_ask(NETLINK_ROUTE, &request, take_neighbour_state, &state);
-	return state & ~(NUD_INCOMPLETE | NUD_FAILED);
+	*found = (struct neighbour){};
+	netlink_ask(NETLINK_ROUTE, &request, take_neighbour, found);
+	return found->state & ~(NUD_INCOMPLETE | NUD_FAILED);
 }
 
 /* Any datagram makes the kernel look the neighbour up, with no privilege. */
@@ -123,12 +151,13 @@ struct finding check_neighbour(struct path *path)
 	const char *protocol = path->peer.sa.sa_family == AF_INET ?
 			       "ARP" : "neighbour discovery";
 	uint64_t deadline = now_ms() + NEIGHBOUR_MS;
+	struct neighbour found;
 
 	if (path->local)
 		return skipped("the address is this host's own");
-	if (!neighbour_is_known(path))
+	if (!neighbour_is_known(path, &found))
 		prompt_lookup(path);
-	while (!neighbour_is_known(path)) {
+	while (!neighbour_is_known(path, &found)) {
 		if (now_ms() > deadline)
 			return failed("Check the address, and that the peer is up on this link.",
 				      "no %s reply from %s on %s", protocol,
@@ -136,6 +165,7 @@ struct finding check_neighbour(struct path *path)
 				      path->interface);
 		usleep(NEIGHBOUR_POLL_US);
 	}
-	return passed("%s on %s is known by %s", address_host(&path->next_hop).s,
-		      path->interface, protocol);
+	path->mac = found.mac;
+	return passed("%s on %s is %s, by %s", address_host(&path->next_hop).s, path->interface,
+		      found.mac.s, found.state & NUD_PERMANENT ? "a permanent entry" : protocol);
 }

@@ -25,12 +25,15 @@ struct options {
 	bool prometheus;
 	bool verbose;
 	bool all;
+	const char *since;
+	const char *source;
 	char **operands;
 	int nr_operands;
 };
 
 enum status cmd_list(const struct options *options);
 enum status cmd_why(const struct options *options);
+enum status cmd_health(const struct options *options);
 enum status cmd_check(const struct options *options);
 enum status cmd_watch(const struct options *options);
 enum status cmd_counters(const struct options *options);

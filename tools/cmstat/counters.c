@@ -1,20 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* "cmstat counters": how often each cause occurred in this namespace. */
 #include "json.h"
-#include "recorder.h"
-
-/* A series that appears only with its first event hides that event from rate(). */
-static void print_prometheus(const struct entries *counters)
-{
-	const struct entry *counter;
-
-	puts("# HELP hawser_events_total Drops, refusals and failures of RDMA connections, by cause.");
-	puts("# TYPE hawser_events_total counter");
-	for_each_entry(counter, counters)
-		printf("hawser_events_total{layer=\"%s\",reason=\"%s\"} %llu\n",
-		       counter->layer, counter->reason,
-		       (unsigned long long)counter->count);
-}
+#include "metrics.h"
 
 static void print_json(const struct entries *counters, bool all)
 {
@@ -53,7 +40,7 @@ enum status cmd_counters(const struct options *options)
 	struct entries counters = recorder_counters();
 
 	if (options->prometheus)
-		print_prometheus(&counters);
+		metrics_print(&counters);
 	else if (options->json)
 		print_json(&counters, options->all);
 	else

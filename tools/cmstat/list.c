@@ -68,12 +68,38 @@ static void print_table(const struct entries *list)
 	}
 }
 
+static bool has_id(const struct entries *list, size_t nr_ids, const struct entry *outage)
+{
+	for (size_t i = 0; i < nr_ids; i++)
+		if (list->at[i].kernel && entries_share_service(&list->at[i], outage))
+			return true;
+	return false;
+}
+
+/* A mount or a peer that is between attempts has no id to be listed by. */
+static void add_outages(struct entries *list, const struct filter *filter)
+{
+	struct entries outages = recorder_outages(filter);
+	size_t nr_ids = list->count;
+	struct entry *outage;
+
+	for_each_entry(outage, &outages) {
+		if (outage->established || has_id(list, nr_ids, outage))
+			continue;
+		list->at = grow_array(list->at, list->count, sizeof(*outage));
+		list->at[list->count++] = *outage;
+		outage->message = NULL;
+	}
+	entries_free(&outages);
+}
+
 enum status cmd_list(const struct options *options)
 {
 	struct filter filter = filter_from(options);
 	struct entries list = recorder_connections(&filter, options->verbose);
 	const struct entry *entry;
 
+	add_outages(&list, &filter);
 	if (options->json) {
 		json_object(NULL);
 		json_array("connections");

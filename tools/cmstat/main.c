@@ -2,6 +2,7 @@
 /* cmstat: shows RDMA connections, and why they failed. */
 #include <errno.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,16 +11,21 @@
 #include "json.h"
 
 static const char usage[] =
-	"Usage: cmstat [list] [ADDRESS] [PORT]  listeners and connections\n"
-	"       cmstat why [ADDRESS] [PORT]     recent failures, explained\n"
-	"       cmstat check ADDRESS [PORT]     test the way to a peer, step by step\n"
-	"       cmstat watch [ADDRESS] [PORT]   failures as they happen\n"
-	"       cmstat counters                 how often each cause occurred\n"
-	"       cmstat status                   which modules are Hawser's\n"
+	"Usage: cmstat [list] [WHICH...]   listeners and connections\n"
+	"       cmstat why [WHICH...]      recent failures, explained\n"
+	"       cmstat health [DEVICE...]  whether all is well now\n"
+	"       cmstat check HOST [PORT]   test the way to a peer, step by step\n"
+	"       cmstat watch [WHICH...]    failures as they happen\n"
+	"       cmstat counters            how often each cause occurred\n"
+	"       cmstat status              which modules are Hawser's\n"
+	"\n"
+	"WHICH is a host, HOST:PORT, a prefix, a port or a device.\n"
 	"\n"
 	"  -j, --json        print JSON\n"
 	"  -v, --verbose     list, why, watch: add the state history\n"
-	"  -a, --all         counters: include causes that never occurred\n"
+	"  -a, --all         why, watch: add ordinary closes; counters: add zeroes\n"
+	"  -S, --since TIME  why: only since TIME, such as 10m, 14:30 or 2027-01-31\n"
+	"  -s, --source ADDRESS  check: from this address of ours\n"
 	"  -p, --prometheus  counters: print Prometheus text\n"
 	"  -V, --version     print the version\n"
 	"  -h, --help        print this help\n"
@@ -32,10 +38,11 @@ static const struct command {
 	enum status (*run)(const struct options *options);
 	int max_operands;
 } commands[] = {
-	{ "list", cmd_list, 2 },
-	{ "why", cmd_why, 2 },
+	{ "list", cmd_list, 3 },
+	{ "why", cmd_why, 3 },
+	{ "health", cmd_health, INT_MAX },
 	{ "check", cmd_check, 2 },
-	{ "watch", cmd_watch, 2 },
+	{ "watch", cmd_watch, 3 },
 	{ "counters", cmd_counters, 0 },
 	{ "status", cmd_status, 0 },
 };
@@ -79,6 +86,8 @@ static void parse_options(int argc, char **argv)
 		{ "json", no_argument, NULL, 'j' },
 		{ "verbose", no_argument, NULL, 'v' },
 		{ "all", no_argument, NULL, 'a' },
+		{ "since", required_argument, NULL, 'S' },
+		{ "source", required_argument, NULL, 's' },
 		{ "prometheus", no_argument, NULL, 'p' },
 		{ "version", no_argument, NULL, 'V' },
 		{ "help", no_argument, NULL, 'h' },
@@ -86,7 +95,7 @@ static void parse_options(int argc, char **argv)
 	};
 	int option;
 
-	while ((option = getopt_long(argc, argv, "jvapVh", known, NULL)) >= 0) {
+	while ((option = getopt_long(argc, argv, "jvaS:s:pVh", known, NULL)) >= 0) {
 		switch (option) {
 		case 'j':
 			options.json = true;
@@ -96,6 +105,12 @@ static void parse_options(int argc, char **argv)
 			break;
 		case 'a':
 			options.all = true;
+			break;
+		case 'S':
+			options.since = optarg;
+			break;
+		case 's':
+			options.source = optarg;
 			break;
 		case 'p':
 			options.prometheus = true;
@@ -126,7 +141,7 @@ static const struct command *take_command(void)
 		options.nr_operands--;
 		return &commands[i];
 	}
-	if (options.nr_operands && !strpbrk(options.operands[0], "0123456789:"))
+	if (options.nr_operands && !strpbrk(options.operands[0], "0123456789:."))
 		die(STATUS_USAGE, "unknown command '%s'", options.operands[0]);
 	return &commands[0];
 }
@@ -142,6 +157,10 @@ int main(int argc, char **argv)
 		die(STATUS_USAGE, "too many arguments for '%s'", command->name);
 	if (options.prometheus && (command->run != cmd_counters || options.json))
 		die(STATUS_USAGE, "--prometheus goes with 'counters', and not with --json");
+	if (options.since && command->run != cmd_why)
+		die(STATUS_USAGE, "--since goes with 'why'");
+	if (options.source && command->run != cmd_check)
+		die(STATUS_USAGE, "--source goes with 'check'");
 
 	status = command->run(&options);
 	if (fflush(stdout) || ferror(stdout))

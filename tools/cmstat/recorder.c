@@ -17,35 +17,6 @@ struct collection {
 	struct entries list;
 };
 
-struct filter filter_from(const struct options *options)
-{
-	struct filter filter = {};
-	int i;
-
-	for (i = 0; i < options->nr_operands; i++) {
-		const char *word = options->operands[i];
-
-		if (!filter.port && port_parse(&filter.port, word))
-			continue;
-		if (address_length(&filter.address) ||
-		    !address_parse(&filter.address, word))
-			die(STATUS_USAGE,
-			    "unexpected '%s': give one IP address, one port from 1 to 65535, or both",
-			    word);
-	}
-	return filter;
-}
-
-static bool filter_matches(const struct filter *filter, const struct entry *entry)
-{
-	if (filter->port && filter->port != address_port(&entry->local) &&
-	    filter->port != address_port(&entry->peer))
-		return false;
-	return !address_length(&filter->address) ||
-	       address_same_host(&filter->address, &entry->local) ||
-	       address_same_host(&filter->address, &entry->peer);
-}
-
 static void generic_request(struct request *request, uint16_t family,
 			    uint8_t command, uint16_t flags)
 {
@@ -165,6 +136,11 @@ static struct entry parse_entry(struct nlmsghdr *message)
 		.tries = attribute_number(&set, RDMA_FLIGHT_A_TRIES),
 		.waited_ms = attribute_number(&set, RDMA_FLIGHT_A_WAITED_MS),
 		.left_ms = attribute_number(&set, RDMA_FLIGHT_A_LEFT_MS),
+		.unsent = attribute_number(&set, RDMA_FLIGHT_A_UNSENT),
+		.orderly = set.by_type[RDMA_FLIGHT_A_ORDERLY],
+		.open = set.by_type[RDMA_FLIGHT_A_OPEN],
+		.side = attribute_number(&set, RDMA_FLIGHT_A_SIDE),
+		.recovered_time = attribute_number(&set, RDMA_FLIGHT_A_RECOVERED_TIME),
 		.id = attribute_number(&set, RDMA_FLIGHT_A_ID),
 		.refusal = set.by_type[RDMA_FLIGHT_A_REFUSAL],
 		.first_time = attribute_number(&set, RDMA_FLIGHT_A_FIRST_TIME),
@@ -186,7 +162,7 @@ static int take_entry(const struct nlmsghdr *message, void *data)
 	struct entry entry;
 
 	entry = parse_entry(memcpy(copy, message, message->nlmsg_len));
-	if (!filter_matches(collection->filter, &entry)) {
+	if (!filter_matches(collection->filter, &entry.local, &entry.peer, entry.device)) {
 		free(copy);
 		return MNL_CB_OK;
 	}
@@ -196,19 +172,25 @@ static int take_entry(const struct nlmsghdr *message, void *data)
 	return MNL_CB_OK;
 }
 
+/* After an upgrade, the modules that are loaded know fewer commands until the reboot. */
+static void ask(struct request *request, mnl_cb_t take, void *data)
+{
+	int error = netlink_ask(NETLINK_GENERIC, request, take, data);
+
+	if (error && error != -EOPNOTSUPP)
+		die(STATUS_ERROR, "cannot read the recorder: %s", strerror(-error));
+}
+
 static struct entries dump(uint8_t command, const struct filter *filter,
 			   bool with_history)
 {
 	struct collection collection = { .filter = filter };
 	struct request request;
-	int error;
 
 	generic_request(&request, find_family().id, command, NLM_F_DUMP);
 	if (with_history)
 		mnl_attr_put(&request.header, RDMA_FLIGHT_A_WITH_HISTORY, 0, "");
-	error = netlink_ask(NETLINK_GENERIC, &request, take_entry, &collection);
-	if (error)
-		die(STATUS_ERROR, "cannot read the recorder: %s", strerror(-error));
+	ask(&request, take_entry, &collection);
 	return collection.list;
 }
 
@@ -233,6 +215,50 @@ struct entries recorder_reports(const struct filter *filter)
 	return list;
 }
 
+struct entries recorder_outages(const struct filter *filter)
+{
+	return dump(RDMA_FLIGHT_CMD_OUTAGE_GET, filter, false);
+}
+
+static int take_summary(const struct nlmsghdr *message, void *data)
+{
+	const struct nlattr *bounds, *counts;
+	struct summary *summary = data;
+	struct attributes set;
+
+	attributes_of_message(&set, message, GENL_HDRLEN);
+	bounds = set.by_type[RDMA_FLIGHT_A_CONNECT_BOUNDS_US];
+	counts = set.by_type[RDMA_FLIGHT_A_CONNECT_COUNTS];
+	if (!bounds || mnl_attr_get_payload_len(bounds) > sizeof(summary->connect_bounds_us) ||
+	    !counts || mnl_attr_get_payload_len(counts) > sizeof(summary->connect_counts))
+		return MNL_CB_OK;
+	*summary = (struct summary){
+		.known = true,
+		.hidden_reports = attribute_number(&set, RDMA_FLIGHT_A_HIDDEN_REPORTS),
+		.open_outages = attribute_number(&set, RDMA_FLIGHT_A_OPEN_OUTAGES),
+		.listeners = attribute_number(&set, RDMA_FLIGHT_A_LISTENERS),
+		.connected = attribute_number(&set, RDMA_FLIGHT_A_CONNECTED),
+		.waiting = attribute_number(&set, RDMA_FLIGHT_A_WAITING),
+		.nr_bounds = mnl_attr_get_payload_len(bounds) / sizeof(uint32_t),
+		.connect_sum_us = attribute_number(&set, RDMA_FLIGHT_A_CONNECT_SUM_US),
+	};
+	memcpy(summary->connect_bounds_us, mnl_attr_get_payload(bounds),
+	       mnl_attr_get_payload_len(bounds));
+	memcpy(summary->connect_counts, mnl_attr_get_payload(counts),
+	       mnl_attr_get_payload_len(counts));
+	return MNL_CB_OK;
+}
+
+struct summary recorder_summary(void)
+{
+	struct summary summary = {};
+	struct request request;
+
+	generic_request(&request, find_family().id, RDMA_FLIGHT_CMD_SUMMARY_GET, NLM_F_DUMP);
+	ask(&request, take_summary, &summary);
+	return summary;
+}
+
 struct entries recorder_counters(void)
 {
 	return dump(RDMA_FLIGHT_CMD_COUNTER_GET, &(struct filter){}, false);
@@ -247,6 +273,16 @@ struct mnl_socket *recorder_subscribe(void)
 					     sizeof(group)))
 		die(STATUS_ERROR, "cannot follow the recorder: %s", strerror(errno));
 	return socket;
+}
+
+static unsigned int service_port(const struct entry *entry)
+{
+	return address_port(entry->role == RDMA_FLIGHT_ROLE_ACTIVE ? &entry->peer : &entry->local);
+}
+
+bool entries_share_service(const struct entry *a, const struct entry *b)
+{
+	return address_same_host(&a->peer, &b->peer) && service_port(a) == service_port(b);
 }
 
 void entries_free(struct entries *list)

@@ -5,7 +5,7 @@
 
 #include <rdma/rdma_flight.h>
 
-#include "address.h"
+#include "operands.h"
 
 struct step {
 	const char *layer;
@@ -19,7 +19,7 @@ struct step {
 };
 
 /*
- * A connection, a report or a counter, with the members that its kind has.
+ * A connection, a report, an outage or a counter, with the members that its kind has.
  * The strings lie in @message and are never NULL.
  */
 struct entry {
@@ -43,13 +43,18 @@ struct entry {
 	uint32_t tries;
 	uint32_t waited_ms;
 	uint32_t left_ms;
+	uint32_t unsent;
 	struct step *steps;		/* oldest first */
 	size_t nr_steps;
 
 	uint64_t id;
 	bool refusal;
+	bool orderly;
+	bool open;
+	enum rdma_flight_side side;
 	uint64_t first_time;
 	uint64_t last_time;
+	uint64_t recovered_time;
 	int code;
 	const char *detail;
 
@@ -67,20 +72,32 @@ struct entries {
 #define for_each_entry(entry, list) \
 	for (entry = (list)->at; entry && entry < (list)->at + (list)->count; entry++)
 
-/* What the operands select.  An empty filter matches everything. */
-struct filter {
-	union address address;
-	unsigned int port;
-};
+#define MAX_CONNECT_BOUNDS 32
 
-struct filter filter_from(const struct options *options);
+/* The namespace's totals, which any user may see. */
+struct summary {
+	bool known;			/* false if the modules are too old to say */
+	uint32_t hidden_reports;
+	uint32_t open_outages;
+	uint32_t listeners;
+	uint32_t connected;
+	uint32_t waiting;
+	size_t nr_bounds;
+	uint32_t connect_bounds_us[MAX_CONNECT_BOUNDS];
+	uint64_t connect_counts[MAX_CONNECT_BOUNDS + 1];
+	uint64_t connect_sum_us;
+};
 
 /* These exit with a message if the recorder cannot be read. */
 struct entries recorder_connections(const struct filter *filter, bool with_history);
 struct entries recorder_reports(const struct filter *filter);
+struct entries recorder_outages(const struct filter *filter);
 struct entries recorder_counters(void);
+struct summary recorder_summary(void);
 struct mnl_socket *recorder_subscribe(void);
 
+/* Whether both are about one port of one peer. */
+bool entries_share_service(const struct entry *a, const struct entry *b);
 void entries_free(struct entries *list);
 
 #endif

@@ -1,13 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <string.h>
-#include <time.h>
 
 #include "json.h"
 #include "show.h"
-
-#define NS_PER_MS 1000000
-#define NS_PER_S 1000000000
-#define STALL_MS 1000
 
 const char *entry_status(const struct entry *entry)
 {
@@ -28,38 +23,18 @@ struct text entry_owner(const struct entry *entry)
 			   entry->uid);
 }
 
-static uint64_t now_ns(void)
+const char *entry_side(const struct entry *entry)
 {
-	struct timespec now;
+	static const char *const sides[] = {
+		[RDMA_FLIGHT_SIDE_HOST] = "host",
+		[RDMA_FLIGHT_SIDE_PATH] = "path",
+		[RDMA_FLIGHT_SIDE_PEER] = "peer",
+	};
 
-	clock_gettime(CLOCK_REALTIME, &now);
-	return (uint64_t)now.tv_sec * NS_PER_S + now.tv_nsec;
+	return entry->side < ARRAY_SIZE(sides) ? sides[entry->side] : NULL;
 }
 
-static struct text time_since(uint64_t then)
-{
-	uint64_t now = now_ns();
-
-	return text_duration(now > then ? (now - then) / NS_PER_MS : 0);
-}
-
-static struct text format_time(uint64_t ns, const char *format,
-			       struct tm *(*split)(const time_t *))
-{
-	time_t seconds = ns / NS_PER_S;
-	struct text text = { "" };
-
-	strftime(text.s, sizeof(text.s), format, split(&seconds));
-	return text;
-}
-
-static void json_time(const char *key, uint64_t ns)
-{
-	json_string(key, text_format("%s.%03uZ", format_time(ns, "%FT%T", gmtime).s,
-				     (unsigned int)(ns % NS_PER_S / NS_PER_MS)).s);
-}
-
-static void json_address(const char *key, const union address *address)
+void json_address(const char *key, const union address *address)
 {
 	if (!address_length(address)) {
 		json_null(key);
@@ -134,7 +109,7 @@ void show_connection_json(const struct entry *entry, bool with_history)
 	json_end();
 }
 
-static void json_report(const struct entry *report, const char *kind)
+static void json_report(const struct entry *report, const char *kind, const char *now)
 {
 	json_object(NULL);
 	json_string("kind", kind);
@@ -144,8 +119,11 @@ static void json_report(const struct entry *report, const char *kind)
 	json_string("advice", report->advice);
 	json_number("code", report->code);
 	json_number("count", report->count);
-	json_time("first_time", report->first_time);
-	json_time("last_time", report->last_time);
+	json_string("side", entry_side(report));
+	json_string("now", now);
+	json_string("first_time", text_utc_time(report->first_time).s);
+	json_string("last_time", text_utc_time(report->last_time).s);
+	json_string("recovered_time", text_utc_time(report->recovered_time).s);
 	json_connection_members(report);
 	json_history(report);
 	json_end();
@@ -175,8 +153,7 @@ static void print_who(const struct entry *report)
 {
 	bool passive = report->role == RDMA_FLIGHT_ROLE_PASSIVE;
 
-	text_print(0, "%s  %s", format_time(report->last_time, "%F %T", localtime).s,
-		   entry_owner(report).s);
+	text_print(0, "%s  %s", text_local_time(report->last_time).s, entry_owner(report).s);
 	if (address_length(&report->peer))
 		text_print(0, "  %s %s %s", address_with_port(&report->local).s,
 			   passive ? "<-" : "->", address_with_port(&report->peer).s);
@@ -184,6 +161,8 @@ static void print_who(const struct entry *report)
 		text_print(0, "  %s", address_with_port(&report->local).s);
 	if (*report->device)
 		text_print(0, " on %s", report->device);
+	if (report->recovered_time)
+		fputs("  (recovered)", stdout);
 	putchar('\n');
 }
 
@@ -193,7 +172,7 @@ static void print_raw_facts(const struct entry *report)
 	if (report->code < 0)
 		printf(", error %d (%s)", -report->code, strerror(-report->code));
 	else if (report->code)
-		printf(", status %d", report->code);
+		printf(", code %d", report->code);
 	text_print(0, ", from %s", report->layer);
 	if (*report->stage)
 		text_print(0, ", stage: %s", report->stage);
@@ -203,7 +182,7 @@ static void print_raw_facts(const struct entry *report)
 	putchar('\n');
 }
 
-static void print_sentence(const char *label, const char *sentence)
+void print_sentence(const char *label, const char *sentence)
 {
 	size_t length = strlen(sentence);
 
@@ -212,20 +191,38 @@ static void print_sentence(const char *label, const char *sentence)
 			  strchr(".?", sentence[length - 1]) ? "" : ".");
 }
 
-static void show_explained(const struct entry *report, const char *kind,
+void print_side(const struct entry *entry)
+{
+	static const char *const sides[] = {
+		[RDMA_FLIGHT_SIDE_HOST] = "On this host",
+		[RDMA_FLIGHT_SIDE_PATH] = "On the path, or at a peer that is silent",
+		[RDMA_FLIGHT_SIDE_PEER] = "At the peer",
+	};
+
+	if (entry_side(entry))
+		print_sentence("Where:", sides[entry->side]);
+}
+
+static void show_explained(const struct entry *report, const char *kind, const char *now,
 			   const struct options *options)
 {
 	if (options->json) {
-		json_report(report, kind);
+		json_report(report, kind, now);
 		return;
 	}
 	print_who(report);
 	print_sentence("Cause:", report->cause);
 	print_sentence("Seen:", report->detail);
+	print_sentence("Now:", now);
+	print_side(report);
 	if (report->count > 1)
 		printf("  Repeat: %llu times, the first %s ago.\n",
 		       (unsigned long long)report->count,
-		       time_since(report->first_time).s);
+		       text_time_between(report->first_time, now_ns()).s);
+	if (report->recovered_time)
+		printf("  Over:   It worked again at %s, %s after the last failure.\n",
+		       text_local_time(report->recovered_time).s,
+		       text_time_between(report->last_time, report->recovered_time).s);
 	print_sentence("Try:", report->advice);
 	print_raw_facts(report);
 	if (options->verbose)
@@ -233,35 +230,50 @@ static void show_explained(const struct entry *report, const char *kind,
 	putchar('\n');
 }
 
-void show_report(const struct entry *report, const struct options *options)
+void show_report(const struct entry *report, const char *now, const struct options *options)
 {
-	show_explained(report, report->refusal ? "refusal" : "failure", options);
+	const char *kind = report->refusal ? "refusal" : "failure";
+
+	show_explained(report, report->orderly ? "close" : kind, now, options);
 }
 
 bool entry_is_stalled(const struct entry *entry)
 {
-	return !entry->established && entry->left_ms && entry->waited_ms >= STALL_MS;
+	return *entry->reason;
+}
+
+static struct text stall_facts(const struct entry *stall)
+{
+	struct text waited = text_duration(stall->waited_ms);
+	struct text unsent = { "" };
+
+	if (!stall->left_ms)
+		return text_format("It has waited %s", waited.s);
+	if (stall->unsent)
+		unsent = text_format(", of which %u did not leave this host", stall->unsent);
+	return text_format("%u %s to %s in %s%s; %s left until it gives up", stall->tries,
+			   stall->tries == 1 ? "try" : "tries", address_host(&stall->peer).s,
+			   waited.s, unsent.s, text_duration(stall->left_ms).s);
 }
 
 /* The kernel reports a connect when it ends, which may be a minute away. */
 void show_stall(const struct entry *connection, const struct options *options)
 {
-	struct text host = address_host(&connection->peer);
-	struct text detail, advice;
 	struct entry report = *connection;
+	char detail[2 * sizeof(struct text) + 2];
+	struct text advice;
 
-	detail = text_format("Sent %u time%s to %s in %s; %s left until it gives up",
-			     report.tries, report.tries == 1 ? "" : "s", host.s,
-			     text_duration(report.waited_ms).s,
-			     text_duration(report.left_ms).s);
-	advice = text_format("Run 'cmstat check %s' here and 'cmstat why' there. The peer may be slow, have no RoCE device, or sit behind a filter on UDP 4791",
-			     host.s);
-	report.reason = "STALLED";
-	report.cause = "The connection is still waiting for the peer's answer";
-	report.detail = detail.s;
-	report.advice = advice.s;
-	report.count = 1;
+	snprintf(detail, sizeof(detail), "%s%s%s", stall_facts(connection).s,
+		 *report.detail ? ". " : "", report.detail);
+	report.detail = detail;
+	if (!strcmp(report.reason, "PEER_SILENT")) {
+		advice = text_format("Run 'cmstat check %s' here and 'cmstat why' there. The MAC address may be wrong, or the peer may be down, have no RoCE device, or sit behind a filter on UDP 4791",
+				     address_host(&report.peer).s);
+		report.reason = "STALLED";
+		report.cause = "The connection is still waiting for an answer";
+		report.advice = advice.s;
+	}
 	report.last_time = now_ns();
 	report.first_time = report.last_time - (uint64_t)report.waited_ms * NS_PER_MS;
-	show_explained(&report, "stall", options);
+	show_explained(&report, "stall", "", options);
 }

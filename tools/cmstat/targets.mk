@@ -14,7 +14,7 @@ guest-programs: $(CMSTAT)
 cmstat: $(CMSTAT) ## Build the administrator's command, build/bin/cmstat
 
 $(CMSTAT): $(cmstat-sources) $(wildcard tools/cmstat/*.h) \
-	   include/uapi/rdma/rdma_flight.h debian/changelog scripts/kernels
+	   $(wildcard include/uapi/rdma/*.h) debian/changelog scripts/kernels
 	@echo '#include <libmnl/libmnl.h>' | $(CC) $(CPPFLAGS) -E - >/dev/null 2>&1 || \
 		{ echo 'Hawser: cmstat needs libmnl. Install libmnl-dev, or libmnl-devel.' >&2; exit 1; }
 	@mkdir -p $(@D)
@@ -23,15 +23,17 @@ $(CMSTAT): $(cmstat-sources) $(wildcard tools/cmstat/*.h) \
 		$(cmstat-sources) -lmnl && mv $@.$$$$ $@
 
 cmstat-files := $(addprefix $(DESTDIR)$(prefix)/,bin/cmstat share/man/man8/cmstat.8 \
-		share/bash-completion/completions/cmstat)
+		share/bash-completion/completions/cmstat share/cmstat/alerts.yml)
 
 cmstat_install: $(CMSTAT)
 	install -D -m 755 $(CMSTAT) $(word 1,$(cmstat-files))
 	install -D -m 644 tools/cmstat/cmstat.8 $(word 2,$(cmstat-files))
 	install -D -m 644 tools/cmstat/cmstat.bash $(word 3,$(cmstat-files))
+	install -D -m 644 tools/cmstat/alerts.yml $(word 4,$(cmstat-files))
 
 cmstat_uninstall:
 	rm -f $(cmstat-files)
+	rm -df $(dir $(word 4,$(cmstat-files)))
 
 .PHONY: cmstat cmstat_install cmstat_uninstall
 

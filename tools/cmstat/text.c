@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "text.h"
@@ -36,6 +37,43 @@ struct text text_duration(uint64_t ms)
 	if (s < 86400)
 		return text_format("%lluh%02llum", s / 3600, s / 60 % 60);
 	return text_format("%llud%02lluh", s / 86400, s / 3600 % 24);
+}
+
+uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return (uint64_t)now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+static struct text format_time(uint64_t ns, const char *format,
+			       struct tm *(*split)(const time_t *))
+{
+	time_t seconds = ns / NS_PER_S;
+	struct text text = { "" };
+
+	strftime(text.s, sizeof(text.s), format, split(&seconds));
+	return text;
+}
+
+struct text text_local_time(uint64_t ns)
+{
+	return format_time(ns, "%F %T", localtime);
+}
+
+/* For JSON; empty for 0. */
+struct text text_utc_time(uint64_t ns)
+{
+	if (!ns)
+		return (struct text){ "" };
+	return text_format("%s.%03uZ", format_time(ns, "%FT%T", gmtime).s,
+			   (unsigned int)(ns % NS_PER_S / NS_PER_MS));
+}
+
+struct text text_time_between(uint64_t from, uint64_t to)
+{
+	return text_duration(to > from ? (to - from) / NS_PER_MS : 0);
 }
 
 void text_print(int width, const char *format, ...)

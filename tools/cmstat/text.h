@@ -16,6 +16,14 @@ struct text {
 struct text text_format(const char *format, ...) __printf(1, 2);
 struct text text_duration(uint64_t ms);
 
+/* Times are in nanoseconds since the epoch. */
+#define NS_PER_MS 1000000
+#define NS_PER_S 1000000000
+uint64_t now_ns(void);
+struct text text_local_time(uint64_t ns);
+struct text text_utc_time(uint64_t ns);
+struct text text_time_between(uint64_t from, uint64_t to);
+
 /*
  * Prints like printf(), pads to @width, and writes every byte that is not
  * printable ASCII as \xNN.  All text from outside goes through here.

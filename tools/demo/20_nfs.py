@@ -17,10 +17,12 @@ def run(demo: Demo) -> None:
     demo.show(server, "rpc.nfsd 0")
     write = demo.start(client, "seq 100000 >/mnt/numbers")
     client.wait_for("dmesg | grep 'rpcrdma.* is down'")
+    assert demo.show(client, "cmstat health", check=False).status == 1
     demo.show(server, start)
     server.run(nfs.END_GRACE)
     write.wait()
     demo.show(server, f"tail -n1 {nfs.EXPORT}/numbers")
+    demo.show(client, "cmstat health")
     demo.show(client, "dmesg -t | grep rpcrdma")
     client.run("umount /mnt")
     nfs.stop(server)
