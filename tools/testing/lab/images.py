@@ -29,7 +29,7 @@ PACKAGES = """
 DEBIAN_MODULES = """
     drivers/infiniband/core/* drivers/infiniband/sw/rxe/* drivers/infiniband/ulp/*/*
     drivers/nvme/*/* net/rds/* net/sunrpc/**/* net/9p/* fs/nfs/* fs/nfsd/* fs/9p/* 8021q bonding
-    dummy veth macvlan sch_netem nf_tables nft_numgen nft_limit nft_quota nft_reject_inet loop
+    dummy veth vrf macvlan sch_netem nf_tables nft_numgen nft_limit nft_quota nft_reject_inet loop
     tcp_diag virtio_net virtio_blk virtio_pci virtio_console erofs overlay crc32_generic
     crc32c_generic cts authenc krb5enc cmac sd_mod target_core_file configfs
 """.split()

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 from lab import wait_until
+from lab.apt import Archive
+from lab.cache import cached
 from lab.guest import Guest
 
 AS_USER = "setpriv --reuid 1000 --regid 100 --clear-groups"
@@ -37,7 +40,8 @@ def explained(guest: Guest, selection: object, reason: str, *patterns: str,
     def find() -> Any:
         for failure in failures(guest, selection, prefix):
             words = f"{failure['cause']}. {failure['detail']}. {failure['advice']}"
-            if failure["reason"] == reason and all(re.search(p, words) for p in patterns):
+            if re.fullmatch(reason, failure["reason"]) and all(
+                    re.search(pattern, words) for pattern in patterns):
                 return failure
         return None
 
@@ -49,3 +53,15 @@ def failed_step(guest: Guest, arguments: str, prefix: str = "") -> tuple[str, st
     steps = cmstat(guest, f"check {arguments}", prefix)["steps"]
     return next(((step["step"], step["fact"]) for step in steps if step["result"] == "failed"),
                 ("", ""))
+
+
+def facts(guest: Guest) -> str:
+    """What "why" states as fact, a line for each report."""
+    return "\n".join(" ".join([report["owner"]["name"], report["cause"], report["detail"] or "",
+                               report.get("now") or ""]) for report in failures(guest))
+
+
+def promtool() -> Path:
+    """Only unpacked, since installing Debian's package would start a server."""
+    return cached("promtool", "unpacking promtool",
+                  lambda folder: Archive().unpack(["prometheus"], folder)) / "usr/bin/promtool"

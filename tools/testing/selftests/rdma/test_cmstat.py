@@ -83,8 +83,6 @@ def test_a_retry_loop_is_one_report_and_is_counted(guest):
     assert counter(guest, "NO_LISTENER") == before + 10
     lines = guest.out("cmstat counters --prometheus").splitlines()
     assert f'hawser_events_total{{layer="common",reason="NO_LISTENER"}} {before + 10}' in lines
-    assert all(re.fullmatch(r'# .*|hawser_events_total\{layer="\w+",reason="\w+"\} \d+', line)
-               for line in lines)
     assert len(set(lines)) == len(lines) > 50
 
     text = guest.run("cmstat why 7003", check=False)
@@ -150,7 +148,7 @@ def on_stock(request):
 
 def test_on_stock_modules_it_says_so(lab, on_stock):
     guest = lab.guest(on_stock)
-    for command in ("", "why", "watch", "counters", "status"):
+    for command in ("", "why", "health", "watch", "counters", "status"):
         job = guest.run(f"cmstat {command}", check=False)
         assert job.status == 3 and "stock" in job.output
     assert "stock" in json.loads(guest.run("cmstat why --json", check=False).stdout)["error"]

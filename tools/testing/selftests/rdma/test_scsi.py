@@ -2,6 +2,7 @@
 """Stock's iSER and SRP, initiators and targets, carry data through a cut and a reconnect."""
 import pytest
 import workloads
+from recorder import explained
 
 from lab import CM, STOCK, Spec, subnet, wait_until
 
@@ -83,6 +84,9 @@ def test_a_disk_outlives_a_cut(lab, attach, fabric, ours):
                    "the initiator to give up its connection", 200)
     write.wait(300)
     assert connects() > before
+    if ours:
+        for guest in (client, server):
+            explained(guest, "", "IB_DREQ_LATE|IB_PEER_FAILED|QP_FAILED|IB_STALE|IB_EVICTED")
     assert server.out(f"tail -c +{(4 << 20) + 1} {BACKING} | head -c 1M | md5sum") == \
         client.out("md5sum </tmp/late")
     workloads.disk_data(server, client, "/dev/sda", BACKING)

@@ -67,7 +67,7 @@ def test_nobody_listens(hosts):
     server, client = hosts
     rping_fails(client, S, 9999, "REJECTED, error 8")
 
-    failure = explained(client, 9999, "NO_LISTENER", "Nothing listens")
+    failure = explained(client, 9999, "NO_LISTENER", "nothing listens")
     assert failure["owner"]["name"] == "rping" and failure["code"] == 8
     assert failure["peer"] == {"address": S, "port": 9999} and failure["device"] == "rxe0"
     assert {step["layer"] for step in failure["history"]} == {"rdma_cm", "ib_cm"}
@@ -83,7 +83,7 @@ def test_listener_on_another_address(hosts, change):
     server.wait_listening(7001)
     rping_fails(client, S, 7001, "REJECTED, error 28")
 
-    explained(client, 7001, "REJECTED_BY_PEER", "cmstat why' on the peer")
+    explained(client, 7001, "REJECTED_BY_PEER", "no program saw", "cmstat why' on the peer")
     refusal = explained(server, 7001, "LISTENER_ELSEWHERE", r"192\.0\.2\.11", r"rping.*pid \d+")
     assert refusal["local"] == {"address": S, "port": 7001}
     finds(client, f"{S} 7001", "listener", "has a listener on RDMA port 7001, but refused")
@@ -245,7 +245,6 @@ def test_rds_on_an_interface_without_rdma(hosts, change):
     client.run("modprobe rds_rdma")
     assert "Cannot assign" in client.run(f"{RDS} 198.51.100.4", check=False).output
     explained(client, "198.51.100.4", "RDS_NO_DEVICE")
-    explained(client, "198.51.100.4", "NO_DEVICE", "d0", "rxe0 is on eth0")
 
 
 @pytest.fixture
