@@ -45,7 +45,8 @@
 	  "Accept faster, or raise the backlog") \
 	R(REJECTED_HERE, HOST, "The program on this host rejected the connection", \
 	  "Look in that program's log") \
-	R(REJECTED_BY_PEER, PEER, "The peer rejected the connection, or reset it in the handshake", \
+	R(REJECTED_BY_PEER, PEER, \
+	  "The peer rejected the connection, or reset it in the handshake", \
 	  "Run 'cmstat why' on the peer, or look in its service's log") \
 	R(INTERFACE_DOWN, HOST, "This host's interface is down, or has no carrier", \
 	  "Check 'ip link', the cable and the switch's port") \
@@ -56,7 +57,15 @@
 	R(LINK_FLAPPING, NONE, "The connection keeps coming up and failing", \
 	  "If only large transfers fail, compare the MTUs of both hosts and the switches") \
 	R(PEER_CLOSED, PEER, "The peer closed the connection", \
-	  "Look in the log of the peer's service")
+	  "Look in the log of the peer's service") \
+	R(PATH_SILENT, SILENCE, "No answer came over one of the peer's paths", \
+	  "Check that cable and the peer's port; let ICMP echo through on every path") \
+	R(PATH_WRONG_PEER, PEER, "An alternate address answered as another host", \
+	  "Compare 'cmpath show' with that host's addresses") \
+	R(PATH_FAILOVER, NONE, "A connection left a path that had failed", \
+	  "See 'cmpath show'") \
+	R(PATH_CHANGED, NONE, "A working connection moved to a better path", \
+	  "Nothing: a path has returned, or the table has changed")
 
 #define RDMA_REASONS(R)			\
 	RDMA_COMMON_REASONS(R)		\

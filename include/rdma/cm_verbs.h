@@ -44,6 +44,10 @@ static inline bool rdma_may_bounce(struct ib_device *ib)
 	return !ib_uses_virt_dma(ib) && dma_max_mapping_size(ib->dma_device) != SIZE_MAX;
 }
 
+struct rdma_cm_id;
+struct sock *rdma_stream_get(const struct rdma_cm_id *id);
+void rdma_stream_discard(const struct rdma_cm_id *id);
+
 int rdma_region_map(struct ib_device *ib, struct scatterlist *sg, int nents);
 void rdma_region_sync(struct ib_device *ib, struct scatterlist *sg, int nents, bool for_cpu);
 void rdma_region_unmap(struct ib_device *ib, struct scatterlist *sg, int nents);

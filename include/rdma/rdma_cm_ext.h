@@ -30,12 +30,14 @@ enum rdma_reporting {
 
 enum rdma_reason rdma_get_cause(struct rdma_cm_id *id);
 void rdma_set_reporting(struct rdma_cm_id *id, enum rdma_reporting reporting);
+int rdma_set_connect_timeout(struct rdma_cm_id *id, int ms);
+int rdma_set_keepalive(struct rdma_cm_id *id, int ms);
 void rdma_note_failure(struct rdma_cm_id *id);
 void rdma_abandon_connect(struct rdma_cm_id *id);
 
 /* Call one of those from a module that must also load on stock's rdma_cm, which has none. */
 #define rdma_try(function, ...) do {				\
-	typeof(&function) __found = symbol_get(function);	\
+	typeof(function) *__found = symbol_get(function);	\
 								\
 	if (__found) {						\
 		__found(__VA_ARGS__);				\

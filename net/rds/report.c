@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Tells the flight recorder and the kernel log what became of a link. */
+#include <rdma/cm_mpath.h>
+
 #include "socket.h"
 
 /* How far a report looks for users whose messages are waiting. */
@@ -131,6 +133,17 @@ void rds_link_lose(struct rds_link *link, struct rdma_verdict verdict)
 }
 EXPORT_SYMBOL_GPL(rds_link_lose);
 
+/* Give up a link that works, for one on a better path. */
+void rds_link_move(struct rds_link *link, const struct rdma_mpath_ends *to)
+{
+	struct description desc;
+
+	describe(&desc, link->net, link->key, link->port, false);
+	rdma_mpath_report_move(&desc.flight, to);
+	rds_link_end(link, &(struct rds_cause){ RDMA_REASON_RDS_RESET });
+}
+EXPORT_SYMBOL_GPL(rds_link_move);
+
 /* The first path speaks for the connection; what is routine is only counted. */
 void rds_report_failure(struct rds_path *path, enum rdma_reason reason, int code,
 			const char *detail)
@@ -144,6 +157,8 @@ void rds_report_failure(struct rds_path *path, enum rdma_reason reason, int code
 		return;
 	}
 	rds_report(path, reason, code, detail);
+	if (reason == RDMA_REASON_PATH_FAILOVER)
+		return;
 	describe_path(&desc, path);
 	rdma_outage_begin(&conn->outage, &desc.flight, reason);
 }

@@ -22,6 +22,7 @@
 #define RDS_TRANS_LOOP	RDS_TRANS_COUNT
 #define RDS_MAX_PATHS	8
 
+struct rdma_mpath_ends;
 struct rds_conn;
 struct rds_info;
 struct rds_path;
@@ -241,6 +242,7 @@ void rds_link_fail(struct rds_link *link, enum rdma_reason reason, int code, con
 void rds_conn_prodded(struct rds_conn *conn);
 
 /* report.c */
+void rds_link_move(struct rds_link *link, const struct rdma_mpath_ends *to);
 void rds_link_lose(struct rds_link *link, struct rdma_verdict verdict);
 void rds_report_refusal(struct net *net, const struct rds_key *key, u16 port,
 			enum rdma_reason reason, int code);

@@ -15,6 +15,8 @@
 	  "Look for a program on the peer that is stuck in accepting") \
 	R(IB_PEER_SILENT, SILENCE, "No answer came to the keepalive probes", \
 	  "The peer may be down or cut off; see net.rdma_cm.keepalive_ms") \
+	R(IB_PEER_FORGOT, PEER, "The peer answered keepalive that it has no such connection", \
+	  "It has probably restarted") \
 	R(IB_PEER_GAVE_UP, PEER, "The peer withdrew its request, or no longer knew of it", \
 	  "Its program ended or timed out; this host may be slow to accept") \
 	R(IB_WITHDRAWN, HOST, "The connection was closed here before an answer came", \
@@ -51,17 +53,17 @@
 	  "Harmless; it was late or crossed another") \
 	R(IB_UNKNOWN_ID, NONE, "A message named a connection that does not exist", \
 	  "Harmless; it was late, or a keepalive probe") \
-	R(IB_WRONG_QPN, PEER, "A disconnect named the wrong queue pair", \
-	  "This is a fault in the peer") \
+	R(IB_WRONG_QPN, NONE, "A disconnect named the wrong queue pair", \
+	  "Harmless if the peer has keepalive on, which asks in this way") \
 	R(IB_QP1_DOWN, HOST, "This host's queue pair 1 was being restarted, so nothing was sent", \
 	  "Look for sends that cannot leave: a link that is down, or a filter") \
 	R(IB_PEER_BUSY, PEER, "The peer has the request, and its program has not answered", \
 	  "Look for a program on the peer that is stopped, or slow to accept") \
 	R(IB_EVICTED, NONE, \
-	  "The connection was closed because another claimed its peer's GUID and queue pair number", \
+	  "The connection was closed because another claimed its peer's GUID and QP number", \
 	  "The peer has restarted, or two hosts have one GUID, as cloned ones may") \
 	R(IB_EVICTED_BY_PEER, NONE, \
-	  "The peer closed the connection because another claimed this host's GUID and queue pair number", \
+	  "The peer closed this connection when another claimed this host's GUID and QP number", \
 	  "Look for a cloned host, or a second device with this one's MAC address") \
 	R(IB_DREQ_LATE, PATH, "A disconnect was sent for over a second before a copy arrived", \
 	  "Look for an outage of the path at that time") \

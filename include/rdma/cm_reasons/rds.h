@@ -43,6 +43,9 @@
 	  "The program used a wrong or freed cookie, or went outside the region") \
 	R(RDS_BAD_REQUEST, PEER, "An RDS connection request was malformed", \
 	  "Check what on the peer connects to the RDS port") \
+	R(RDS_UNKNOWN_PATH, NONE, \
+	  "An RDS request came by an alternate path that this host's table does not allow", \
+	  "Give both hosts an entry with 'cmpath set', and check that the address is this host's") \
 	R(RDS_BAD_VERSION, PEER, "The peer speaks an unsupported version of RDS", \
 	  "The peer must speak version 3.1 or 4.1") \
 	R(RDS_BAD_FRAME, NONE, "A malformed RDS message arrived", \

@@ -35,6 +35,9 @@
 	R(RPC_ABANDONED, HOST, \
 	  "An interrupted RPC held memory or credits that the server could use", \
 	  "Nothing: a signal or a soft timeout ended it, and NFS reconnects") \
+	R(RPC_AWAITS_PATH, PATH, \
+	  "An NFS call that may have run waits for the path that it was sent on", \
+	  "Mend that path; from another address it could run twice. NFSv4.1 need not wait") \
 	R(RPC_ONE_WAY, HOST, "An RPC that expects no reply used up a credit", \
 	  "Nothing: the next RPC reconnects") \
 	R(RPC_INJECTED, HOST, "A disconnect was injected", \

@@ -10,6 +10,13 @@
 #define RDMA_OPTION_HAWSER_QUIET	0
 
 /*
+ * Ints, in milliseconds, that stand in for the sysctls net.rdma_cm.connect_timeout_ms
+ * and keepalive_ms on one id and a listener's children.  -1 goes back to the sysctl.
+ */
+#define RDMA_OPTION_HAWSER_CONNECT_TIMEOUT	1
+#define RDMA_OPTION_HAWSER_KEEPALIVE		2
+
+/*
  * A request that has this queue pair number, or just this private data, only tests
  * the way.  Its failure leaves no report on the host that receives it.  The number is
  * multicast's, so no connection is taken for stale.

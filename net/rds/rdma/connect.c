@@ -57,9 +57,15 @@ static void established(struct rds_rdma_link *rl, const struct rdma_conn_param *
 				      "it replied with version %#x", reply.version);
 			return;
 		}
+		if (!rds_rdma_path_arrive(rl, &reply)) {
+			rds_link_fail(&rl->link, RDMA_REASON_PATH_WRONG_PEER, 0, NULL);
+			return;
+		}
 		agree(rl, &reply);
-	} else if (rl->dev->iwarp) {
-		return;		/* the active end must send first */
+	} else {
+		rds_rdma_path_arrive(rl, NULL);
+		if (rl->dev->iwarp)
+			return;		/* the active end must send first */
 	}
 	rds_rdma_tx_open(rl);
 }
@@ -102,6 +108,7 @@ void rds_rdma_connect(struct rds_link *link)
 	struct rds_rdma_link *rl = to_rdma_link(link);
 	const struct rds_key *key = link->key;
 	union rds_sockaddr local, peer;
+	struct rdma_mpath_ends ends;
 	struct rdma_cm_id *id;
 	int err;
 
@@ -114,14 +121,15 @@ void rds_rdma_connect(struct rds_link *link)
 	rdma_try(rdma_set_reporting, id, RDMA_REPORT_SHARED);
 
 	/* Binding first finds the device, on which the port depends. */
-	rds_sockaddr_fill(&local, &key->laddr, 0, key->scope);
+	rds_rdma_path_pick(rl, &ends);
+	rds_sockaddr_fill(&local, &ends.local, 0, key->scope);
 	err = rdma_bind_addr(id, &local.sa);
 	if (err || !id->device || !rds_rdma_attach(rl, id->device)) {
 		rds_link_fail(link, RDMA_REASON_RDS_NO_DEVICE, err ?: -ENODEV, NULL);
 		return;
 	}
 
-	rds_sockaddr_fill(&peer, &key->faddr, link->port, key->scope);
+	rds_sockaddr_fill(&peer, &ends.peer, link->port, key->scope);
 	err = rdma_resolve_addr(id, &local.sa, &peer.sa, RESOLVE_TIMEOUT_MS);
 	if (err)
 		rds_link_fail(link, RDMA_REASON_RDS_UNRESOLVED, err, NULL);
@@ -139,7 +147,7 @@ static void prepare(struct rds_rdma_link *rl, struct offer *offer, u16 version, 
 	const struct rds_key *key = rl->link.key;
 	struct rds_hello hello = {
 		.version = version,
-		.minors = RDS_HELLO_MINORS | RDS_HELLO_PACKS,
+		.minors = RDS_HELLO_MINORS | RDS_HELLO_PACKS | rl->alternate * RDS_HELLO_ALTERNATE,
 		.tos = key->tos,
 		.credits = credits ? rl->rx.size : 0,
 	};
@@ -239,7 +247,7 @@ void rds_rdma_hang_up(struct rds_rdma_link *rl)
 	rdma_destroy_id(rl->id);
 }
 
-/* The addresses come from the CM, which has checked them, not from the private data. */
+/* The addresses come from the CM, which has checked them, unless our table allows others. */
 static enum rdma_reason read_request(struct rdma_cm_id *id, const struct rdma_conn_param *param,
 				     struct rds_key *key, struct rds_hello *hello)
 {
@@ -258,6 +266,8 @@ static enum rdma_reason read_request(struct rdma_cm_id *id, const struct rdma_co
 	if (!param->private_data_len || ipv6_addr_any(&key->laddr) || ipv6_addr_any(&key->faddr) ||
 	    (id->device->node_type == RDMA_NODE_RNIC && hello->credits < 2))
 		return RDMA_REASON_RDS_BAD_REQUEST;
+	if (hello->minors & RDS_HELLO_ALTERNATE && !rds_rdma_path_admit(hello, key))
+		return RDMA_REASON_RDS_UNKNOWN_PATH;
 	return rds_hello_agree(hello) ? RDMA_REASON_NONE : RDMA_REASON_RDS_BAD_VERSION;
 }
 

@@ -146,12 +146,33 @@ static struct ib_client client = {
 	.remove = remove_device,
 };
 
+static int paths_changed(struct notifier_block *block, unsigned long event, void *net)
+{
+	struct rds_rdma_link *rl;
+	struct rds_rdma_dev *dev;
+
+	if (!net_eq(net, &init_net))
+		return NOTIFY_DONE;
+	guard(mutex)(&devices_mutex);
+	list_for_each_entry(dev, &devices, node)
+		list_for_each_entry(rl, &dev->links, dev_node)
+			queue_work(rds_rdma_workqueue, &rl->steer_work);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block paths_notifier = { .notifier_call = paths_changed };
+
 int rds_rdma_devices_init(void)
 {
-	return ib_register_client(&client);
+	int err = ib_register_client(&client);
+
+	if (!err)
+		rdma_mpath_register(&paths_notifier);
+	return err;
 }
 
 void rds_rdma_devices_exit(void)
 {
+	rdma_mpath_unregister(&paths_notifier);
 	ib_unregister_client(&client);
 }

@@ -144,6 +144,7 @@ struct rds_rdma_link *rds_rdma_link_alloc(struct rds_conn *conn, bool passive)
 	INIT_LIST_HEAD(&rl->ops.runs);
 	INIT_LIST_HEAD(&rl->posted_regs);
 	rds_rdma_tx_init(rl);
+	rds_rdma_path_init(rl);
 	if (passive) {
 		u32 limit = READ_ONCE(rds_rdma_settings.max_accepted_links);
 
@@ -155,6 +156,8 @@ struct rds_rdma_link *rds_rdma_link_alloc(struct rds_conn *conn, bool passive)
 
 void rds_rdma_link_free(struct rds_link *link)
 {
+	disable_work_sync(&to_rdma_link(link)->steer_work);
+	rds_rdma_path_leave(to_rdma_link(link));
 	if (link->passive)
 		atomic_dec(&accepted_links);
 	kfree(to_rdma_link(link));

@@ -97,6 +97,7 @@ struct rds_mr *rds_rdma_mr_create(struct rds_link *link, const struct rds_pins *
 	struct region *region;
 	struct ib_mr *ib_mr;
 
+	WRITE_ONCE(to_rdma_link(link)->has_keys, true);
 	if (pins->nents > rdma_max_region_pages(dev->ib))
 		return ERR_PTR(-EMSGSIZE);
 	if (!claim_quota(dev, large)) {

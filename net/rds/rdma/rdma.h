@@ -11,6 +11,7 @@
 #define _RDS_RDMA_H
 
 #include <linux/interrupt.h>
+#include <rdma/cm_mpath.h>
 #include <rdma/cm_quirk.h>
 #include <rdma/cm_verbs.h>
 #include <rdma/rdma_cm_ext.h>
@@ -234,6 +235,11 @@ struct rds_rdma_ops {
  * @tx: the sending half
  * @ops: operations
  * @posted_regs: registrations on the send queue, under @tx.lock
+ * @mpath: its path, if the peer has several
+ * @steer_work: follows that path's advice
+ * @alternate: its addresses are not its connection's
+ * @arrived: the path knows that it is up
+ * @has_keys: it has registered a region or used one, whose key is good on one device only
  */
 struct rds_rdma_link {
 	struct rds_link link;
@@ -262,6 +268,11 @@ struct rds_rdma_link {
 	struct rds_rdma_tx tx;
 	struct rds_rdma_ops ops;
 	struct list_head posted_regs;
+	struct rdma_mpath_link mpath;
+	struct work_struct steer_work;
+	bool alternate;
+	bool arrived;
+	bool has_keys;
 };
 
 extern const struct rds_transport rds_rdma_transport;
@@ -300,6 +311,13 @@ int rds_rdma_take_request(struct rdma_cm_id *id, const struct rdma_cm_event *eve
 void rds_rdma_accept(struct rds_link *link);
 void rds_rdma_first_frame(struct rds_rdma_link *rl);
 void rds_rdma_hang_up(struct rds_rdma_link *rl);
+
+/* multipath.c */
+void rds_rdma_path_init(struct rds_rdma_link *rl);
+void rds_rdma_path_pick(struct rds_rdma_link *rl, struct rdma_mpath_ends *ends);
+bool rds_rdma_path_admit(const struct rds_hello *hello, struct rds_key *key);
+bool rds_rdma_path_arrive(struct rds_rdma_link *rl, const struct rds_hello *reply);
+void rds_rdma_path_leave(struct rds_rdma_link *rl);
 
 /* link.c */
 struct rds_rdma_link *rds_rdma_link_alloc(struct rds_conn *conn, bool passive);

@@ -227,6 +227,7 @@ static bool take_frame(struct rds_rdma_link *rl, struct buffer *buf, const struc
 	if (!valid)
 		return false;
 
+	rdma_mpath_count(&rl->mpath, &rl->mpath.received, len);
 	rl->news.heard = true;
 	rl->news.acked = max(rl->news.acked, hdr.ack);
 	rl->news.credits += hdr.credit;

@@ -275,8 +275,11 @@ static bool next_frame(struct rds_rdma_link *rl)
 	tx->mute = tx->frame.msg->silent;
 	for (struct rds_op *op = tx->frame.ops; op; op = op->next)
 		tx->fence |= op->fence;
-	if (tx->frame.ops)
+	rdma_mpath_count(&rl->mpath, &rl->mpath.sent, RDS_HDR_BYTES + tx->frame.hdr.len);
+	if (tx->frame.ops) {
+		WRITE_ONCE(rl->has_keys, true);
 		queue_work(rds_rdma_workqueue, &rl->work);
+	}
 	return true;
 }
 

@@ -150,6 +150,8 @@ struct cm_id {
 	struct rdma_owner owner;	/* has no name unless the consumer gave one */
 	u32 connect_timeout_ms;
 	u32 keepalive_ms;
+	u32 checked_epoch;	/* the peer's, when it was last asked if it has this id */
+	unsigned long checked_at;
 	struct delayed_work timer;	/* holds a reference while it is set */
 	unsigned long due;
 	unsigned long entered;	/* this state */
@@ -226,6 +228,7 @@ bool cm_listener_leave(struct cm_id *id);
 
 /* step.c */
 int cm_step(struct cm_id *id, struct cm_step *step);
+void cm_step_timed_out(struct cm_id *id, enum cm_input input, enum rdma_reason obstacle);
 int cm_step_unlocked(struct cm_id *id, struct cm_step *step);
 int cm_step_lap(struct cm_id *id, enum cm_lap_input input, struct cm_step *step);
 
@@ -235,6 +238,8 @@ int cm_send_mra(struct cm_id *id, u8 timeout, bool later, const void *data, u8 l
 /* send.c */
 int cm_act(struct cm_id *id, const struct cm_cell *cell, struct cm_step *step);
 void cm_send_probe(struct cm_id *id);
+void cm_send_check(struct cm_id *id);
+bool cm_answers_check(const struct cm_id *id, const struct cm_msg *msg);
 void cm_send_failed(u32 local_id, enum cm_kind kind, enum ib_wc_status status);
 
 /* note.c */

@@ -164,6 +164,8 @@ void cm_peer_heard(struct cm_peer *peer)
 {
 	guard(spinlock_irqsave)(&peer->lock);
 	peer->heard_at = jiffies;
+	if (peer->probes > 1)
+		WRITE_ONCE(peer->epoch, peer->epoch + 1);
 	peer->probes = 0;
 }
 

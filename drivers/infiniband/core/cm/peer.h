@@ -87,6 +87,7 @@ struct cm_peer {
 	unsigned long heard_at;
 	unsigned long probed_at;
 	u32 probes;			/* since heard_at */
+	u32 epoch;			/* counts the signs that it may have restarted */
 	bool answers_probes;		/* some CMs drop them; set without the lock */
 };
 

@@ -156,7 +156,8 @@ void cm_report_refusal(struct cm_rx *rx, enum rdma_reason reason, int code)
 		out.flight.peer = cm_flight_address(&out.peer, msg->primary.local_gid, 0);
 	}
 	out.flight.stage = "receiving a request";
-	out.flight.routed = out.flight.device && rdma_protocol_roce(rx->port->dev->ib, rx->port->num);
+	out.flight.routed = out.flight.device &&
+			    rdma_protocol_roce(rx->port->dev->ib, rx->port->num);
 	out.flight.quiet = msg->kind == CM_REQ && msg->qpn == RDMA_PROBE_QPN;
 	rdma_flight_report(&out.flight, reason, code, "%s for service id %#llx",
 			   cm_kind_name(msg->kind), msg->service_id);

@@ -150,6 +150,16 @@ static void cm_rx_adjust_wait(struct cm_id *id, enum cm_input input, const struc
 		cm_wait_refused(id);
 }
 
+/* Its other connections have probably gone too. */
+static void cm_rx_forgotten(struct cm_id *id, struct cm_step *step)
+{
+	*step = (struct cm_step){ CM_IN_PEER_SILENT, .reason = RDMA_REASON_IB_PEER_FORGOT,
+				  .code = -ECONNRESET };
+	id->send_status = IB_WC_RESP_TIMEOUT_ERR;
+	guard(spinlock)(&id->peer->lock);
+	WRITE_ONCE(id->peer->epoch, id->peer->epoch + 1);
+}
+
 static bool cm_ends_connection(enum cm_input input)
 {
 	return input == CM_IN_REJ || input == CM_IN_DREQ || input == CM_IN_DREP;
@@ -172,6 +182,8 @@ static int cm_rx_feed(struct cm_id *id, struct cm_rx *rx, u32 *qpn)
 		err = -ENOENT;
 	else if (step.input == CM_IN_REP)
 		err = cm_take_rep(id, rx, *qpn);
+	else if (step.input == CM_IN_DREP && cm_answers_check(id, msg))
+		cm_rx_forgotten(id, &step);
 	else if (step.input == CM_IN_DREQ && cm_allows(id, CM_IN_DREQ))
 		id->tid = msg->tid;
 	else if (step.input == CM_IN_REJ && !cm_traits[id->state].orphan)

@@ -4,6 +4,7 @@
 
 /* mlx4's SR-IOV layer goes by this number alone, and gives them out from 0 up. */
 #define CM_PROBE_TARGET 0xfffffffe
+#define CM_CHECK_MARK BIT_ULL(31)
 
 static bool cm_needs_answer(enum cm_kind kind)
 {
@@ -225,6 +226,36 @@ void cm_send_probe(struct cm_id *id)
 
 	cm_wire_encode(&probe, &mad);
 	cm_posted(id, cm_port_post(&id->av, READ_ONCE(id->pub.remote_cm_qpn), &mad, 0));
+}
+
+static u64 cm_check_tid(const struct cm_id *id)
+{
+	return cm_new_tid(id) ^ CM_CHECK_MARK;
+}
+
+/*
+ * Asks whether the peer still has @id's connection, with a DREQ for QP 0.  A peer that
+ * has it drops that, since the QP is wrong; one that has not answers as for a probe.
+ */
+void cm_send_check(struct cm_id *id)
+{
+	struct cm_msg check = {
+		.kind = CM_DREQ,
+		.tid = cm_check_tid(id),
+		.local_id = cm_local_id(id),
+		.remote_id = be32_to_cpu(id->pub.remote_id),
+	};
+	struct cm_mad mad;
+
+	lockdep_assert_held(&id->lock);
+
+	cm_wire_encode(&check, &mad);
+	cm_port_post(&id->av, READ_ONCE(id->pub.remote_cm_qpn), &mad, 0);
+}
+
+bool cm_answers_check(const struct cm_id *id, const struct cm_msg *msg)
+{
+	return id->state == CM_ESTABLISHED && id->keepalive_ms && msg->tid == cm_check_tid(id);
 }
 
 /* The device took a MAD and then failed to send it. */

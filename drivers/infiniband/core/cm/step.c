@@ -23,6 +23,10 @@ static void cm_move(struct cm_id *id, enum cm_state to, const struct cm_step *st
 	enum cm_key_slot slot;
 
 	id->state = to;
+	if (to == CM_ESTABLISHED) {
+		id->checked_epoch = READ_ONCE(id->peer->epoch);
+		id->checked_at = jiffies;
+	}
 	WRITE_ONCE(id->pub.state, to <= CM_SIDR_REQ_RCVD ? (enum ib_cm_state)to : IB_CM_IDLE);
 	for (slot = 0; slot < CM_NR_KEYS; slot++)
 		if (!cm_traits[to].keys[slot])
@@ -95,6 +99,12 @@ int cm_step(struct cm_id *id, struct cm_step *step)
 		cm_id_retire(id);
 	/* Only a consumer's own call has anyone to tell of a failed send. */
 	return step->msg ? err : 0;
+}
+
+/* With no @obstacle on this host, the cell names the cause. */
+void cm_step_timed_out(struct cm_id *id, enum cm_input input, enum rdma_reason obstacle)
+{
+	cm_step(id, &(struct cm_step){ input, .reason = obstacle, .code = -ETIMEDOUT });
 }
 
 int cm_step_unlocked(struct cm_id *id, struct cm_step *step)

@@ -60,6 +60,22 @@ bool cm_drep_overdue(struct cm_id *id)
 	return cm_now(id) - id->entered >= msecs_to_jiffies(CM_DREP_GRACE_MS);
 }
 
+/*
+ * A peer that has restarted answers probes, so each connection also asks after itself:
+ * whenever there is cause, and else so seldom that all together ask once an interval.
+ */
+static void cm_timer_ask_after(struct cm_id *id, unsigned long interval)
+{
+	u32 epoch = READ_ONCE(id->peer->epoch);
+
+	if (epoch == id->checked_epoch &&
+	    (jiffies - id->checked_at) / kref_read(&id->peer->ref) < interval)
+		return;
+	id->checked_epoch = epoch;
+	id->checked_at = jiffies;
+	cm_send_check(id);
+}
+
 /* Probes are per peer: the first id to notice the silence sends one for all. */
 void cm_timer_keepalive(struct cm_id *id)
 {
@@ -93,12 +109,13 @@ void cm_timer_keepalive(struct cm_id *id)
 	if (dead) {
 		id->send_status = IB_WC_RESP_TIMEOUT_ERR;
 		id->note = id->note ?: IB_CM_NOTE_FAILED;
-		cm_step(id, &(struct cm_step){ CM_IN_PEER_SILENT, .reason = id->wait.hindrance,
-					       .code = -ETIMEDOUT });
+		cm_step_timed_out(id, CM_IN_PEER_SILENT, id->wait.hindrance);
 		return;
 	}
 	if (probe)
 		cm_send_probe(id);
+	if (proven && silence < interval + spacing)
+		cm_timer_ask_after(id, interval);
 	cm_timer_set(id, cm_now(id) + (urgent ? spacing : proven ? interval - silence : interval));
 }
 

@@ -315,8 +315,7 @@ void cm_wait_expire(struct cm_id *id, bool clogs)
 
 	/* Only the consumer's own limit ends a wait in which nothing has been sent. */
 	if (late && (wait->sends || wait->bounded))
-		cm_step(id, &(struct cm_step){ CM_IN_GIVE_UP, .reason = cm_wait_obstacle(id),
-					       .code = -ETIMEDOUT });
+		cm_step_timed_out(id, CM_IN_GIVE_UP, cm_wait_obstacle(id));
 	else if (wait->sends && cm_port_still_holds(id->av.port, wait->posted))
 		cm_wait_postpone(id);
 	else if (!wait->sends ||

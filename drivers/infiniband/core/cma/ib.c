@@ -36,7 +36,7 @@ int cma_ib_open(struct cma_id *id, ib_cm_handler handler)
 
 	if (IS_ERR(lower))
 		return PTR_ERR(lower);
-	ib_cm_set_connect_timeout(lower, READ_ONCE(cma_net(id)->connect_timeout_ms));
+	ib_cm_set_connect_timeout(lower, cma_connect_timeout(id));
 	cma_ib_adopt(id, lower, handler);
 	return 0;
 }

@@ -67,20 +67,6 @@ int cma_id_begin(struct cma_id *id, enum cma_input call)
 	return -EINVAL;
 }
 
-static void cma_id_apply_keepalive(struct cma_id *id)
-{
-	lockdep_assert_held(&id->lock);
-
-	if (id->lower && id->state != CMA_LISTENING && id->transport->set_keepalive)
-		id->transport->set_keepalive(id, READ_ONCE(cma_net(id)->keepalive_ms));
-}
-
-void cma_id_update_keepalive(struct cma_id *id)
-{
-	guard(spinlock)(&id->lock);
-	cma_id_apply_keepalive(id);
-}
-
 static void cma_id_apply_interrupt(struct cma_id *id)
 {
 	lockdep_assert_held(&id->lock);
@@ -107,7 +93,7 @@ void cma_id_set_lower(struct cma_id *id, void *lower)
 	guard(spinlock)(&id->lock);
 	WRITE_ONCE(id->lower, lower);
 	cma_id_apply_interrupt(id);
-	cma_id_apply_keepalive(id);
+	cma_keepalive_apply(id);
 }
 
 /* Part with the lower id, which the caller must see destroyed. */
@@ -136,6 +122,8 @@ static void cma_id_free(struct kref *ref)
 
 	if (id->wildcard)
 		cma_id_put(id->wildcard);
+	if (id->stream)
+		sock_put(id->stream);
 	put_net(cma_id_net(id));
 	kfree(id->pub.route.path_rec_inbound);
 	kfree(id->pub.route.path_rec_outbound);
@@ -181,6 +169,8 @@ static struct cma_id *cma_id_alloc(struct net *net, enum rdma_ucm_port_space ps,
 	id->trail.layer = &cma_layer;
 	id->born = jiffies;
 	id->psn = get_random_u32() & CMA_PSN_MASK;
+	id->connect_timeout_ms = CMA_UNSET;
+	id->keepalive_ms = CMA_UNSET;
 	id->tos = CMA_UNSET;
 	id->ack_timeout = CMA_UNSET;
 	id->min_rnr_timer = CMA_UNSET;
@@ -276,6 +266,7 @@ static struct cma_id *cma_id_alloc_like(struct cma_id *listener, enum ib_qp_type
 	id->quick = listener->quick;
 	id->owner = listener->owner;
 	id->reporting = listener->reporting;
+	id->keepalive_ms = READ_ONCE(listener->keepalive_ms);
 	rdma_restrack_parent_name(&id->abi.res, &listener->abi.res);
 	return id;
 }

@@ -86,6 +86,8 @@ struct cma_id {
 	s16 tos;
 	s16 ack_timeout;
 	s16 min_rnr_timer;
+	int connect_timeout_ms;
+	int keepalive_ms;
 	bool reuseaddr;
 	bool afonly;
 	bool afonly_chosen;
@@ -135,6 +137,9 @@ struct cma_id {
 	struct list_head neighbour_link;
 	struct cma_letter neighbour_moved;
 	struct cma_letter failed_over;
+
+	/* keepalive.c, under the lock */
+	struct sock *stream;		/* on siw, once keepalive has been on */
 
 	/* multicast.c */
 	struct list_head groups;
@@ -212,7 +217,14 @@ void cma_id_set_lower(struct cma_id *id, void *lower);
 void *cma_id_take_lower(struct cma_id *id);
 void cma_id_drop_lower(struct cma_id *id);
 void cma_id_interrupt(struct cma_id *id);
-void cma_id_update_keepalive(struct cma_id *id);
+
+/* keepalive.c */
+void cma_keepalive_apply(struct cma_id *id);
+void cma_keepalive_update(struct cma_id *id);
+int cma_keepalive_stream_error(struct cma_id *id);
+
+/* options.c */
+u32 cma_connect_timeout(struct cma_id *id);
 
 void cma_id_condemn(struct cma_id *id, int code);
 void cma_id_dismantle(struct cma_id *id);

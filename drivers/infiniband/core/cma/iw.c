@@ -28,6 +28,14 @@ static void cma_iw_read_terms(const struct iw_cm_event *news, struct rdma_conn_p
 	conn->responder_resources = news->ord;
 }
 
+static int cma_iw_establish(struct cma_id *id, struct rdma_cm_event *event)
+{
+	int verdict = cma_event_step(id, event, RDMA_CM_EVENT_ESTABLISHED, CMA_ESTABLISH);
+
+	cma_keepalive_update(id);
+	return verdict;
+}
+
 static int cma_iw_translate_reply(struct cma_id *id, const struct iw_cm_event *news,
 				  struct rdma_cm_event *event)
 {
@@ -36,7 +44,7 @@ static int cma_iw_translate_reply(struct cma_id *id, const struct iw_cm_event *n
 		/* The provider has the last word on the addresses. */
 		cma_port_set_address(id, cma_src(id), cma_iw_address(&news->local_addr));
 		cma_port_set_address(id, cma_dst(id), cma_iw_address(&news->remote_addr));
-		return cma_event_step(id, event, RDMA_CM_EVENT_ESTABLISHED, CMA_ESTABLISH);
+		return cma_iw_establish(id, event);
 	case -ECONNREFUSED:
 	case -ECONNRESET:
 		return cma_event_end(id, event, RDMA_CM_EVENT_REJECTED, news->status,
@@ -53,6 +61,7 @@ static int cma_iw_translate_reply(struct cma_id *id, const struct iw_cm_event *n
 static int cma_iw_translate(struct cma_id *id, const void *arg, struct rdma_cm_event *event)
 {
 	const struct iw_cm_event *news = arg;
+	int status;
 
 	cma_iw_read_terms(news, &event->param.conn);
 	switch (news->event) {
@@ -61,11 +70,13 @@ static int cma_iw_translate(struct cma_id *id, const void *arg, struct rdma_cm_e
 	case IW_CM_EVENT_ESTABLISHED:
 		/* qedr tells of a failed accept in this way, and then closes. */
 		event->status = news->status;
-		return cma_event_step(id, event, RDMA_CM_EVENT_ESTABLISHED, CMA_ESTABLISH);
+		return cma_iw_establish(id, event);
 	case IW_CM_EVENT_CLOSE:
-		if (news->status)
-			return cma_event_end(id, event, RDMA_CM_EVENT_DISCONNECTED, news->status,
-					     RDMA_REASON_CONNECTION_LOST);
+		status = cma_keepalive_stream_error(id) ?: news->status;
+		if (status)
+			return cma_event_end(id, event, RDMA_CM_EVENT_DISCONNECTED, status,
+					     status == -ETIMEDOUT ? RDMA_REASON_PEER_SILENT :
+								    RDMA_REASON_CONNECTION_LOST);
 		return cma_event_close(id, event);
 	default:
 		return CMA_HUSH;
@@ -174,7 +185,7 @@ static int cma_iw_connect(struct cma_id *id, const struct rdma_conn_param *param
 		return ret;
 	lower = id->lower;
 	lower->remote_addr = id->pub.route.addr.dst_addr;
-	iw_cm_set_connect_timeout(lower, READ_ONCE(cma_net(id)->connect_timeout_ms));
+	iw_cm_set_connect_timeout(lower, cma_connect_timeout(id));
 	return cma_qp_ready_to_receive(id, param) ?: iw_cm_connect(lower, &terms);
 }
 

@@ -56,7 +56,7 @@ static int cma_keepalive_sysctl(sysctl_const struct ctl_table *table, int write,
 	if (ret || !write)
 		return ret;
 	for (index = 0; (id = cma_net_next_id(cnet, &index)); index++) {
-		cma_id_update_keepalive(id);
+		cma_keepalive_update(id);
 		cma_id_put(id);
 	}
 	return 0;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* An id's options.  All may be set in the handler, and none sleeps. */
-#include "id.h"
+#include "net.h"
 
 /* A QP's timers are five-bit codes. */
 #define CMA_MAX_RNR_TIMER 31
@@ -88,3 +88,26 @@ int rdma_set_afonly(struct rdma_cm_id *id, int afonly)
 	return 0;
 }
 EXPORT_SYMBOL(rdma_set_afonly);
+
+/**
+ * rdma_set_connect_timeout - set how long a connect waits for its peer
+ * @id: the id, before it connects
+ * @ms: as net.rdma_cm.connect_timeout_ms, or -1 to follow that
+ *
+ * Return: 0, or -EINVAL for any other negative time.
+ */
+int rdma_set_connect_timeout(struct rdma_cm_id *id, int ms)
+{
+	if (ms < CMA_UNSET)
+		return -EINVAL;
+	WRITE_ONCE(to_cma_id(id)->connect_timeout_ms, ms);
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rdma_set_connect_timeout);
+
+u32 cma_connect_timeout(struct cma_id *id)
+{
+	int own = READ_ONCE(id->connect_timeout_ms);
+
+	return own == CMA_UNSET ? READ_ONCE(cma_net(id)->connect_timeout_ms) : own;
+}

@@ -201,6 +201,11 @@ bool flight_store_may_recover(struct flight_store *store, const struct flight_en
 }
 
 /* With no peer, a key is about a listener's port or else about a device's. */
+static bool is_flapping(const struct flight_key *key)
+{
+	return key->reason == RDMA_REASON_LINK_FLAPPING;
+}
+
 static bool same_service(const struct flight_key *a, const struct flight_key *b)
 {
 	u16 port = a->peer.port ?: a->local.port;
@@ -219,14 +224,13 @@ static bool same_service(const struct flight_key *a, const struct flight_key *b)
 void flight_store_recover(struct flight_store *store, const struct flight_key *key,
 			  bool any_user, u64 time)
 {
-	bool flapping = key->reason == RDMA_REASON_LINK_FLAPPING;
 	struct flight_record *record;
 
 	guard(spinlock_irqsave)(&store->lock);
 	list_for_each_entry(record, &store->records, node)
 		if (!record->recovered_time && same_service(&record->key, key) &&
 		    (any_user || uid_eq(record->key.uid, key->uid)) &&
-		    (record->key.reason == RDMA_REASON_LINK_FLAPPING) == flapping)
+		    is_flapping(&record->key) == is_flapping(key))
 			store_set_recovered(store, record, time);
 }
 EXPORT_SYMBOL_IF_KUNIT(flight_store_recover);

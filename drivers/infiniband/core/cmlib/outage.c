@@ -215,7 +215,7 @@ static bool outage_is_new_loss(const struct flight_outage *outage, const struct 
 	unsigned long age = msecs_to_jiffies(flight->age_ms);
 
 	return outage->up || (flight->progress.established && age < FLAP_CALM &&
-			      age <= jiffies - outage->last_loss);
+			      time_after_eq(jiffies - age, outage->last_loss));
 }
 
 static void outage_note_loss(struct flight_outage *outage)

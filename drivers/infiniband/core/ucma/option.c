@@ -30,10 +30,14 @@ static int set_id_option(struct rdma_cm_id *id, u32 name, void *value, u32 size)
 
 static int set_hawser_option(struct rdma_cm_id *id, u32 name, const int *value, u32 size)
 {
-	if (name != RDMA_OPTION_HAWSER_QUIET)
+	if (name > RDMA_OPTION_HAWSER_KEEPALIVE)
 		return -ENOSYS;
 	if (size != sizeof(*value))
 		return -EINVAL;
+	if (name == RDMA_OPTION_HAWSER_CONNECT_TIMEOUT)
+		return rdma_set_connect_timeout(id, *value);
+	if (name == RDMA_OPTION_HAWSER_KEEPALIVE)
+		return rdma_set_keepalive(id, *value);
 	rdma_set_reporting(id, *value ? RDMA_REPORT_NOTHING : RDMA_REPORT_ALL);
 	return 0;
 }

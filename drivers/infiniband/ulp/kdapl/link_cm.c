@@ -121,7 +121,8 @@ int kdapl_link_connect(struct kdapl_link *link, const struct dat_connect_param *
 				(struct sockaddr *)&ep->remote, KDAPL_RESOLVE_TIMEOUT_MS);
 	if (!err)
 		return 0;
-	news = kdapl_news_of(rdma_classify_errno(err), KDAPL_BAD_NEWS(ABANDON, DAT_SETUP_FAILED, err));
+	news = kdapl_news_of(rdma_classify_errno(err),
+			     KDAPL_BAD_NEWS(ABANDON, DAT_SETUP_FAILED, err));
 	kdapl_ep_step(ep, news);
 	if (news.input != KDAPL_IN_ABANDON)
 		return 0;

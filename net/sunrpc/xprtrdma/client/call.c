@@ -182,9 +182,9 @@ static int check_credit(struct rpcrdma_client_link *cl, struct rpc_rqst *rqst)
 		return -EBADSLT;
 
 	guard(spinlock)(&cl->client->lock);
-	if (cl->in_flight < cl->credits)
+	if (cl->in_flight < cl->credits && !cl->draining)
 		return 0;
-	if (list_empty(&cl->calls)) {
+	if (list_empty(&cl->calls) && !cl->draining) {
 		rpcrdma_link_drop(&cl->link, RDMA_REASON_RPC_ABANDONED, 0);
 		return -ENOTCONN;
 	}
@@ -223,15 +223,19 @@ static int send_call(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 	struct rpcrdma_client *client = cl->client;
 	struct rpcrdma_link *link = &cl->link;
 	struct rpc_rqst *rqst = &call->rqst;
+	bool waits = unlikely(call->pinned) && rpcrdma_call_must_wait(cl, call);
 	struct rpcrdma_send *send;
 	int size, err;
 
 	/* The server may still use the first copy's credit and chunks. */
-	if (rqst->rq_connect_cookie == client->xprt.connect_cookie || READ_ONCE(call->link)) {
+	if ((rqst->rq_connect_cookie == client->xprt.connect_cookie && !waits) ||
+	    READ_ONCE(call->link)) {
 		rpcrdma_link_drop(link, RDMA_REASON_RPC_RESEND, 0);
 		return -ENOTCONN;
 	}
 	err = unlikely(READ_ONCE(cl->opening) != RPCRDMA_OPEN) ? open_link(cl, rqst) : 0;
+	if (!err && waits)
+		return rpcrdma_call_park(cl, call);
 	if (!err)
 		err = check_credit(cl, rqst);
 	if (err)
@@ -254,6 +258,7 @@ static int send_call(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 	}
 	rqst->rq_xtime = ktime_get();
 	rqst->rq_xmit_bytes_sent += rqst->rq_snd_buf.len;
+	rdma_mpath_count(&cl->mpath, &cl->mpath.sent, rqst->rq_snd_buf.len);
 
 	spin_lock(&client->lock);
 	WRITE_ONCE(call->link, cl);

@@ -11,6 +11,7 @@
 
 #include <linux/sunrpc/clnt.h>
 #include <linux/sunrpc/xprt.h>
+#include <rdma/cm_mpath.h>
 
 #include "../common/link.h"
 
@@ -52,6 +53,9 @@ struct rpcrdma_stats {
  * @renewal_age: how old it must be to be worth replacing
  * @pause_ms: the latest pause between attempts
  * @next_attempt: when that ends, in 64-bit jiffies
+ * @moving: @attempt is to take over from a link that works
+ * @drain_ends: jiffies until which that link may hold calls back
+ * @next_drain: and before which it may not do so again
  */
 struct rpcrdma_dialler {
 	struct delayed_work work;
@@ -62,6 +66,23 @@ struct rpcrdma_dialler {
 	unsigned long renewal_age;
 	u32 pause_ms;
 	u64 next_attempt;
+	bool moving;
+	unsigned long drain_ends;
+	unsigned long next_drain;
+};
+
+/**
+ * struct rpcrdma_siblings - the other transports of a transport's mount; guarded
+ * @mount: their switch, only to compare
+ * @counted: how many transports that had when @trunk was found
+ * @trunk: their other addresses, if NFSv4.1 has shown them to be one server
+ * @nr_trunk: how many
+ */
+struct rpcrdma_siblings {
+	const void *mount;
+	unsigned int counted;
+	struct in6_addr trunk[RDMA_MPATH_MAX_PATHS - 1];
+	unsigned int nr_trunk;
 };
 
 /**
@@ -73,6 +94,8 @@ struct rpcrdma_dialler {
  * @has_resends: whether the last link ended with calls outstanding
  * @no_probes: whether the server has refused a probe
  * @outage: its part in one
+ * @siblings: for spreading and trunks
+ * @needed: the ends of a link that a call must be resent as from, if any; guarded
  * @dialler: makes the attempts
  * @lookout: pings the server; changes only while there is no link
  * @lookout_node: in its list
@@ -88,6 +111,8 @@ struct rpcrdma_client {
 	bool has_resends;
 	bool no_probes;
 	struct rdma_outage outage;
+	struct rpcrdma_siblings siblings;
+	struct rdma_mpath_ends needed;
 
 	struct rpcrdma_dialler dialler;
 	struct rpcrdma_lookout *lookout;
@@ -128,6 +153,12 @@ enum rpcrdma_opening {
  * @opening_deadline: for its reply, in jiffies; guarded
  * @answered: whether any call has had its reply
  * @silent_ticks: how long calls have waited with nothing heard; the watch's
+ * @server: the transport's address, for which the link's peer may stand in
+ * @mpath: its path; the dialler's, like the next three
+ * @steerer: is woken by that, until the link leaves it
+ * @identity: what the server says that it is
+ * @arrived: the path knows that it is up
+ * @draining: it takes no more calls, since its successor is ready; guarded
  */
 struct rpcrdma_client_link {
 	struct rpcrdma_link link;
@@ -150,6 +181,13 @@ struct rpcrdma_client_link {
 	unsigned long opening_deadline;
 	bool answered;
 	u32 silent_ticks;
+
+	struct sockaddr_storage server;
+	struct rdma_mpath_link mpath;
+	struct rpcrdma_dialler *steerer;
+	u64 identity;
+	bool arrived;
+	bool draining;
 };
 
 /*
@@ -179,6 +217,8 @@ struct rpcrdma_reply {
  * @reply: its recv is set, under the lock, once a reply is accepted
  * @invalidation: the chain of local invalidations
  * @moveable: whether the task had RPC_TASK_MOVEABLE
+ * @pinned: it may have run, and must not run twice
+ * @pin: if so, the ends of the link that it was sent on
  */
 struct rpcrdma_call {
 	struct rpc_rqst rqst;
@@ -190,6 +230,8 @@ struct rpcrdma_call {
 	struct rpcrdma_reply reply;
 	struct rpcrdma_op invalidation;
 	bool moveable;
+	bool pinned;
+	struct rdma_mpath_ends pin;
 };
 
 static inline struct rpcrdma_client *to_client(struct rpc_xprt *xprt)
@@ -214,6 +256,16 @@ void rpcrdma_dialler_stop(struct rpcrdma_client *client);
 void rpcrdma_connect(struct rpc_xprt *xprt, struct rpc_task *task);
 void rpcrdma_close(struct rpc_xprt *xprt);
 
+/* multipath.c */
+void rpcrdma_note_siblings(struct rpcrdma_call *call);
+void rpcrdma_path_pick(struct rpcrdma_client *client, struct rpcrdma_client_link *cl);
+void rpcrdma_path_arrive(struct rpcrdma_client *client, struct rpcrdma_client_link *cl);
+bool rpcrdma_path_check(struct rpcrdma_client *client, struct rpcrdma_client_link *cl);
+bool rpcrdma_path_leave(struct rpcrdma_client_link *cl);
+void rpcrdma_call_pin(struct rpcrdma_client_link *cl, struct rpcrdma_call *call);
+bool rpcrdma_call_must_wait(struct rpcrdma_client_link *cl, const struct rpcrdma_call *call);
+int rpcrdma_call_park(struct rpcrdma_client_link *cl, struct rpcrdma_call *call);
+
 /* lookout.c */
 int rpcrdma_lookouts_init(void);
 void rpcrdma_lookouts_exit(void);
@@ -229,7 +281,8 @@ struct rpcrdma_client_link *rpcrdma_attempt_start(struct rpcrdma_client *client,
 void rpcrdma_client_link_check(struct rpcrdma_client_link *cl);
 void rpcrdma_client_link_release(struct rpcrdma_client_link *cl);
 void rpcrdma_release_outage(struct rpcrdma_client *client);
-void rpcrdma_note_outage(struct rpcrdma_client *client, struct rpcrdma_link *link,
+struct rdma_flight rpcrdma_outage_flight(struct rpcrdma_client_link *cl);
+void rpcrdma_note_outage(struct rpcrdma_client *client, struct rpcrdma_client_link *cl,
 			 enum rdma_reason reason);
 
 /* call.c */

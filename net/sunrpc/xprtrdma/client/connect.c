@@ -20,6 +20,9 @@
 #define STALL_TIME	(6 * HZ)
 /* ARP, the IB CM and TCP have not backed off far in an attempt as young as this. */
 #define FIRST_RENEWAL	(2 * HZ)
+/* How long a move may hold calls back for those before them, and how soon it may again. */
+#define DRAIN_TIME	(2 * HZ)
+#define DRAIN_INTERVAL	(5 * HZ)
 
 static void run_in(struct rpcrdma_client *client, unsigned long delay)
 {
@@ -38,12 +41,26 @@ static bool is_wanted(struct rpcrdma_client *client)
 	return READ_ONCE(client->xprt.pending.qlen);
 }
 
+static void stop_draining(struct rpcrdma_client *client)
+{
+	scoped_guard(spinlock, &client->lock)
+		client->link->draining = false;
+	xprt_write_space(&client->xprt);
+}
+
 static void hang_up(struct rpcrdma_dialler *dialler)
 {
-	if (dialler->attempt)
-		rpcrdma_release_outage(container_of(dialler, struct rpcrdma_client, dialler));
+	struct rpcrdma_client *client = container_of(dialler, struct rpcrdma_client, dialler);
+
+	if (dialler->moving && client->link) {
+		WRITE_ONCE(client->link->mpath.moving, false);
+		stop_draining(client);
+	} else if (dialler->attempt) {
+		rpcrdma_release_outage(client);
+	}
 	rpcrdma_client_link_release(dialler->attempt);
 	dialler->attempt = NULL;
+	dialler->moving = false;
 }
 
 /* A success counts too, so that a link which never carries a reply is paced. */
@@ -99,6 +116,8 @@ static void adopt(struct rpcrdma_client *client, struct rpcrdma_client_link *cl)
 					RPCRDMA_PLAIN_HEADER;
 		client->stats.mrs_allocated += list_count_nodes(&cl->idle_mrs);
 		cl->link.no_probes = client->no_probes;
+		/* Calls that still need another path will say so again. */
+		client->needed = (struct rdma_mpath_ends){};
 		cl->opening = client->has_resends ? RPCRDMA_OPENING_DUE : RPCRDMA_OPEN;
 		/* Pairs with rpcrdma_client_received(). */
 		smp_store_release(&cl->client, client);
@@ -116,6 +135,7 @@ static void succeed(struct rpcrdma_client *client)
 	adopt(client, cl);
 	rpcrdma_link_leave(&cl->link);
 	dialler->attempt = NULL;
+	dialler->moving = false;
 	dialler->renewal_age = FIRST_RENEWAL;
 	lengthen_pause(dialler);
 	/* Silence to ping means something only from a server that is known to answer. */
@@ -152,24 +172,45 @@ static void keep_waiting(struct rpcrdma_client *client)
 		dialler->stalled = true;
 		rpcrdma_link_complain(link, RDMA_REASON_RPC_CONNECT_STALLED, -ETIMEDOUT,
 				      "Still trying");
-		rpcrdma_note_outage(client, link, RDMA_REASON_RPC_CONNECT_STALLED);
+		rpcrdma_note_outage(client, dialler->attempt, RDMA_REASON_RPC_CONNECT_STALLED);
 	}
 	if (age >= RPCRDMA_CLIENT_TICK && is_wanted(client))
 		rpcrdma_lookout_ask(client->lookout);
 	run_in(client, RPCRDMA_CLIENT_TICK);
 }
 
+static enum rpcrdma_link_state state_of(struct rpcrdma_link *link)
+{
+	/* The lock orders this after the event that brought the terms or the cause. */
+	guard(spinlock)(&link->lock);
+	return link->state;
+}
+
+/* Its path has a say in that. */
+static enum rpcrdma_link_state attempt_state(struct rpcrdma_client *client)
+{
+	struct rpcrdma_client_link *cl = client->dialler.attempt;
+
+	if (state_of(&cl->link) == RPCRDMA_LINK_UP)
+		rpcrdma_path_arrive(client, cl);
+	rpcrdma_path_check(client, cl);
+	/* If it has come up just now, that wakes us again. */
+	return cl->arrived || rpcrdma_link_is_down(&cl->link) ? state_of(&cl->link) :
+								RPCRDMA_LINK_CONNECTING;
+}
+
 static void follow(struct rpcrdma_client *client)
 {
-	struct rpcrdma_link *link = &client->dialler.attempt->link;
-	enum rpcrdma_link_state state;
+	struct rpcrdma_client_link *cl = client->dialler.attempt;
+	enum rpcrdma_link_state state = attempt_state(client);
+	struct rpcrdma_link *link = &cl->link;
 
-	/* The lock orders this after the event that brought the terms or the cause. */
-	scoped_guard(spinlock, &link->lock)
-		state = link->state;
-
-	if (state == RPCRDMA_LINK_DOWN) {
-		rpcrdma_note_outage(client, link, link->cause.reason);
+	if (state == RPCRDMA_LINK_DOWN && rpcrdma_path_leave(cl)) {
+		hang_up(&client->dialler);
+		client->dialler.next_attempt = 0;
+		rpcrdma_dialler_wake(&client->dialler);
+	} else if (state == RPCRDMA_LINK_DOWN) {
+		rpcrdma_note_outage(client, cl, link->cause.reason);
 		fail(client, link->cause.error);
 	} else if (state == RPCRDMA_LINK_UP && rpcrdma_link_enter(link)) {
 		succeed(client);
@@ -196,6 +237,73 @@ static void on_server_return(struct rpcrdma_dialler *dialler)
 	}
 }
 
+/* Whoever is inside the link may have been given a credit before the drain began. */
+static bool drain(struct rpcrdma_client *client)
+{
+	struct rpcrdma_client_link *cl = client->link;
+
+	guard(spinlock)(&client->lock);
+	if (!cl->draining)
+		client->dialler.drain_ends = jiffies + DRAIN_TIME;
+	cl->draining = true;
+	return list_empty(&cl->calls) && !client->callbacks &&
+	       cl->opening != RPCRDMA_OPENING_SENT && refcount_read(&cl->link.users) == 1;
+}
+
+/* The successor is up.  Once nothing is in flight, a reconnect loses nothing, and adopts it. */
+static void hand_over(struct rpcrdma_client *client)
+{
+	struct rpcrdma_dialler *dialler = &client->dialler;
+	struct rdma_flight flight;
+
+	if (time_before(jiffies, dialler->next_drain)) {
+		run_in(client, dialler->next_drain - jiffies);
+	} else if (drain(client)) {
+		flight = rpcrdma_link_flight(&client->link->link);
+		rdma_mpath_report_move(&flight, &dialler->attempt->mpath.ends);
+		rpcrdma_link_close(&client->link->link);
+		xprt_force_disconnect(&client->xprt);
+	} else {
+		if (time_after(jiffies, dialler->drain_ends)) {
+			stop_draining(client);
+			dialler->next_drain = jiffies + DRAIN_INTERVAL;
+		}
+		run_in(client, 1);
+	}
+}
+
+/* A link that is on the wrong path works on until one on a better path is up. */
+static void steer(struct rpcrdma_client *client)
+{
+	struct rpcrdma_dialler *dialler = &client->dialler;
+	struct rpcrdma_client_link *cl = client->link;
+	bool should_move = rpcrdma_path_check(client, cl);
+	enum rpcrdma_link_state state;
+
+	if (rpcrdma_link_is_down(&cl->link))
+		return;
+	if (dialler->attempt) {
+		state = attempt_state(client);
+		if (state == RPCRDMA_LINK_UP)
+			hand_over(client);
+		if (state != RPCRDMA_LINK_DOWN)
+			return;
+		hang_up(dialler);
+		dialler->next_attempt = get_jiffies_64() + HZ;
+		run_in(client, HZ);
+	} else if (should_move && time_before64(get_jiffies_64(), dialler->next_attempt)) {
+		run_in(client, HZ);
+	} else if (should_move) {
+		WRITE_ONCE(cl->mpath.moving, true);
+		dialler->moving = true;
+		dialler->stalled = false;
+		dialler->next_drain = jiffies;
+		dialler->attempt = rpcrdma_attempt_start(client, &cl->server);
+		if (!dialler->attempt)
+			hang_up(dialler);
+	}
+}
+
 static void step(struct rpcrdma_client *client)
 {
 	struct rpcrdma_dialler *dialler = &client->dialler;
@@ -205,12 +313,13 @@ static void step(struct rpcrdma_client *client)
 	if (client->link) {
 		if (returned)
 			rpcrdma_client_link_check(client->link);
+		steer(client);
 		return;
 	}
 
 	scoped_guard(spinlock, &client->lock)
 		server = dialler->server;
-	if (dialler->attempt && memcmp(&dialler->attempt->link.peer, &server, sizeof(server)))
+	if (dialler->attempt && memcmp(&dialler->attempt->server, &server, sizeof(server)))
 		hang_up(dialler);
 	if (returned)
 		on_server_return(dialler);
@@ -274,7 +383,7 @@ static void disown(struct rpcrdma_client *client)
 		return;
 	rpcrdma_link_close(&cl->link);
 	wait_for_completion(&cl->torn_down);
-	if (cl->answered) {
+	if (cl->answered || cl->link.cause.reason == RDMA_REASON_PATH_FAILOVER) {
 		client->dialler.pause_ms = 0;
 		client->dialler.next_attempt = 0;
 	}
@@ -292,7 +401,7 @@ void rpcrdma_close(struct rpc_xprt *xprt)
 	disable_delayed_work_sync(&dialler->work);
 	disown(client);
 	copy_address(client);
-	if (!is_wanted(client))
+	if (!is_wanted(client) && !dialler->moving)
 		hang_up(dialler);
 
 	/*
@@ -315,7 +424,7 @@ void rpcrdma_dialler_stop(struct rpcrdma_client *client)
 	disable_delayed_work_sync(&client->dialler.work);
 	hang_up(&client->dialler);
 	if (client->link) {
-		struct rdma_flight flight = rpcrdma_link_flight(&client->link->link);
+		struct rdma_flight flight = rpcrdma_outage_flight(client->link);
 
 		rdma_outage_forget(&flight);
 	}

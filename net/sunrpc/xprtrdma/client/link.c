@@ -37,6 +37,7 @@ void rpcrdma_client_link_release(struct rpcrdma_client_link *cl)
 	scoped_guard(spinlock, &cl->link.lock)
 		cl->dialler = NULL;
 	rpcrdma_link_close(&cl->link);
+	rpcrdma_path_leave(cl);
 	unblock(&cl->link);
 	kref_put(&cl->ref, free_link);
 }
@@ -48,10 +49,19 @@ static void wake_dialler(struct rpcrdma_client_link *cl)
 		rpcrdma_dialler_wake(cl->dialler);
 }
 
-void rpcrdma_note_outage(struct rpcrdma_client *client, struct rpcrdma_link *link,
+/* An outage is the server's, whichever path the link took. */
+struct rdma_flight rpcrdma_outage_flight(struct rpcrdma_client_link *cl)
+{
+	struct rdma_flight flight = rpcrdma_link_flight(&cl->link);
+
+	flight.peer = (struct sockaddr *)&cl->server;
+	return flight;
+}
+
+void rpcrdma_note_outage(struct rpcrdma_client *client, struct rpcrdma_client_link *cl,
 			 enum rdma_reason reason)
 {
-	struct rdma_flight flight = rpcrdma_link_flight(link);
+	struct rdma_flight flight = rpcrdma_outage_flight(cl);
 
 	guard(spinlock)(&client->lock);
 	rdma_outage_begin(&client->outage, &flight, reason);
@@ -91,7 +101,7 @@ static void on_silence(struct rpcrdma_client_link *cl)
 	}
 	rpcrdma_link_complain(&cl->link, RDMA_REASON_RPC_PEER_SILENT, -ETIMEDOUT,
 			      "Calls are waiting, and it has stopped answering ping");
-	rpcrdma_note_outage(client, &cl->link, RDMA_REASON_RPC_PEER_SILENT);
+	rpcrdma_note_outage(client, cl, RDMA_REASON_RPC_PEER_SILENT);
 }
 
 static unsigned long on_watch(struct rpcrdma_link *link, bool heard)
@@ -126,7 +136,7 @@ void rpcrdma_client_link_check(struct rpcrdma_client_link *cl)
 static void release_calls(struct rpcrdma_client_link *cl)
 {
 	struct rpcrdma_client *client = cl->client;
-	struct rdma_flight flight = rpcrdma_link_flight(&cl->link);
+	struct rdma_flight flight = rpcrdma_outage_flight(cl);
 	enum rdma_reason reason = cl->link.cause.reason;
 	struct rpcrdma_call *call;
 
@@ -135,7 +145,8 @@ static void release_calls(struct rpcrdma_client_link *cl)
 	client->has_resends = !list_empty(&cl->calls) || cl->opening != RPCRDMA_OPEN;
 	client->no_probes = cl->link.no_probes;
 	/* Losing an idle link is no outage, and nor is dropping one on purpose. */
-	if (reason && reason != RDMA_REASON_RPC_ABANDONED && client->has_resends)
+	if (reason && reason != RDMA_REASON_RPC_ABANDONED && reason != RDMA_REASON_PATH_FAILOVER &&
+	    client->has_resends)
 		rdma_outage_begin(&client->outage, &flight, reason);
 	rdma_outage_release(&client->outage);
 
@@ -152,6 +163,7 @@ static void release_calls(struct rpcrdma_client_link *cl)
 			rpcrdma_mrs_release(cl, call);
 			spin_lock(&client->lock);
 		}
+		rpcrdma_call_pin(cl, call);
 		rpcrdma_call_let_go(call);
 	}
 	spin_unlock(&client->lock);
@@ -256,9 +268,13 @@ static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct rpcrdma_client_link *cl = id->context;
 	struct rpcrdma_link *link = &cl->link;
+	const struct rdma_conn_param *peer = &event->param.conn;
 
-	if (event->event == RDMA_CM_EVENT_ESTABLISHED)
-		rpcrdma_link_agree(link, &event->param.conn);
+	if (event->event == RDMA_CM_EVENT_ESTABLISHED) {
+		rpcrdma_link_agree(link, peer);
+		cl->identity = rpcrdma_identity_decode(peer->private_data, peer->private_data ?
+						       peer->private_data_len : 0);
+	}
 	rpcrdma_link_on_event(link, id, event);
 
 	if (event->event == RDMA_CM_EVENT_ADDR_RESOLVED && rpcrdma_link_enter(link))
@@ -272,6 +288,7 @@ static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 
 static int resolve(struct rpcrdma_client_link *cl)
 {
+	struct sockaddr_in6 source;
 	struct rdma_cm_id *id;
 
 	id = rdma_create_id(cl->link.net, on_event, cl, RDMA_PS_TCP, IB_QPT_RC);
@@ -279,7 +296,8 @@ static int resolve(struct rpcrdma_client_link *cl)
 		return PTR_ERR(id);
 	cl->link.id = id;
 	rdma_try(rdma_set_reporting, id, RDMA_REPORT_SHARED);
-	return rdma_resolve_addr(id, NULL, (struct sockaddr *)&cl->link.peer, RESOLVE_TIMEOUT_MS);
+	return rdma_resolve_addr(id, rdma_mpath_sockaddr(&source, &cl->mpath.ends.local, 0),
+				 (struct sockaddr *)&cl->link.peer, RESOLVE_TIMEOUT_MS);
 }
 
 /**
@@ -300,7 +318,8 @@ struct rpcrdma_client_link *rpcrdma_attempt_start(struct rpcrdma_client *client,
 	rpcrdma_link_init(&cl->link, &client_role, get_net(xprt->xprt_net),
 			  READ_ONCE(rpcrdma_client_settings.send_size),
 			  READ_ONCE(rpcrdma_client_settings.recv_size));
-	cl->link.peer = *server;
+	cl->server = *server;
+	rpcrdma_path_pick(client, cl);
 	cl->dialler = &client->dialler;
 	cl->swapping = atomic_read(&xprt->swapper);
 	cl->max_credits = xprt->max_reqs;

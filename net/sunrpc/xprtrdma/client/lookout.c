@@ -235,13 +235,33 @@ void rpcrdma_lookout_leave(struct rpcrdma_client *client)
 	kref_put(&lookout->ref, free_lookout);
 }
 
+/* Every transport that has ever connected has a lookout. */
+static int on_paths_changed(struct notifier_block *block, unsigned long event, void *net)
+{
+	struct rpcrdma_lookout *lookout;
+	struct rpcrdma_client *client;
+
+	guard(spinlock)(&lookouts_lock);
+	list_for_each_entry(lookout, &lookouts, node)
+		if (net_eq(lookout->net, net))
+			list_for_each_entry(client, &lookout->clients, lookout_node)
+				rpcrdma_dialler_wake(&client->dialler);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block paths_notifier = { .notifier_call = on_paths_changed };
+
 int rpcrdma_lookouts_init(void)
 {
 	ping_wq = alloc_workqueue("rpcrdma_ping", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
-	return ping_wq ? 0 : -ENOMEM;
+	if (!ping_wq)
+		return -ENOMEM;
+	rdma_mpath_register(&paths_notifier);
+	return 0;
 }
 
 void rpcrdma_lookouts_exit(void)
 {
+	rdma_mpath_unregister(&paths_notifier);
 	destroy_workqueue(ping_wq);
 }

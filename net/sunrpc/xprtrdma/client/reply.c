@@ -88,6 +88,7 @@ void rpcrdma_reply_deliver(struct rpcrdma_client_link *cl, struct rpcrdma_call *
 		rpcrdma_call_doom(call);
 	} else {
 		size = assemble(rqst, &call->reply);
+		rdma_mpath_count(&cl->mpath, &cl->mpath.received, size);
 		client->stats.bytes_placed += call->reply.written;
 		client->stats.reply_bytes_copied += call->reply.body_size;
 		/* The chunks are spent, so only a new link can carry the call again. */
@@ -108,6 +109,8 @@ void rpcrdma_reply_deliver(struct rpcrdma_client_link *cl, struct rpcrdma_call *
 	if (unlikely(!cl->answered || client->outage.down) && !rpcrdma_link_is_down(&cl->link)) {
 		struct rdma_flight flight = rpcrdma_link_flight(&cl->link);
 
+		rdma_flight_recover(&flight);
+		flight = rpcrdma_outage_flight(cl);
 		rdma_outage_end(&client->outage, &flight);
 	}
 	cl->answered |= complete;

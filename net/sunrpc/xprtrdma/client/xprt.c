@@ -18,9 +18,11 @@ static int buf_alloc(struct rpc_task *task)
 {
 	int err = rpcrdma_rpc_buffer_alloc(task);
 
-	if (!err)
-		rpcrdma_call_moor(to_call(task->tk_rqstp));
-	return err;
+	if (err)
+		return err;
+	rpcrdma_call_moor(to_call(task->tk_rqstp));
+	rpcrdma_note_siblings(to_call(task->tk_rqstp));
+	return 0;
 }
 
 static void buf_free(struct rpc_task *task)

@@ -87,6 +87,8 @@ static void hang_up(struct rpcrdma_link *link)
 {
 	enum rdma_reason reason = link->cause.reason;
 
+	if (reason && reason != RDMA_REASON_RPC_ONE_WAY && READ_ONCE(link->replaceable))
+		rdma_stream_discard(link->id);
 	if (reason && reason != RDMA_REASON_RPC_ONE_WAY &&
 	    rdma_protocol_iwarp(link->device, link->id->port_num))
 		rdma_stop_qp(link->qp);

@@ -105,6 +105,7 @@ struct rpcrdma_sizing {
  * @cause: why it failed; the first cause wins
  * @trail: its history
  * @tested: it is only "cmstat check" that has connected
+ * @replaceable: its calls may be sent again on another path
  * @born: jiffies
  * @net: its namespace
  * @local: this end, as of the latest event
@@ -141,6 +142,7 @@ struct rpcrdma_link {
 	struct rpcrdma_cause cause;
 	struct rdma_trail trail;
 	bool tested;
+	bool replaceable;
 	unsigned long born;
 	struct net *net;
 	struct sockaddr_storage local;

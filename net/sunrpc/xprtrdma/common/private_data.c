@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The connection private data of RFC 8797.  Pure: no locks, allocation or I/O. */
-#include <linux/types.h>
+#include <linux/string.h>
+#include <linux/unaligned.h>
 
 #include "private_data.h"
 
@@ -43,6 +44,23 @@ struct rpcrdma_terms rpcrdma_terms_decode(const u8 *data, u32 size)
 		};
 	}
 	return (struct rpcrdma_terms){ .send_size = SIZE_UNIT, .recv_size = SIZE_UNIT };
+}
+
+static const u8 identity_mark[] = { 'H', 'w', 's', 'r' };
+
+void rpcrdma_identity_encode(u8 *out, u32 host)
+{
+	memcpy(out, identity_mark, sizeof(identity_mark));
+	put_unaligned_be32(host, out + sizeof(identity_mark));
+}
+
+/* Never 0.  All servers that give none count as one, since that too tells them from ours. */
+u64 rpcrdma_identity_decode(const u8 *data, u32 size)
+{
+	for (; size >= RPCRDMA_IDENTITY_SIZE; data++, size--)
+		if (!memcmp(data, identity_mark, sizeof(identity_mark)))
+			return 1ULL << 32 | get_unaligned_be32(data + sizeof(identity_mark));
+	return 1;
 }
 
 /* The peer knows our size only as we advertised it. */

@@ -6,6 +6,8 @@
 #include <linux/types.h>
 
 #define RPCRDMA_PRIVATE_DATA_SIZE 8u
+/* Our server follows its terms with a mark and a number for its host, which others ignore. */
+#define RPCRDMA_IDENTITY_SIZE 8u
 
 /**
  * struct rpcrdma_terms - what one end can do, or what the two agree on
@@ -22,6 +24,8 @@ struct rpcrdma_terms {
 };
 
 void rpcrdma_terms_encode(u8 *out, const struct rpcrdma_terms *terms);
+void rpcrdma_identity_encode(u8 *out, u32 host);
+u64 rpcrdma_identity_decode(const u8 *data, u32 size);
 struct rpcrdma_terms rpcrdma_terms_decode(const u8 *data, u32 size);
 struct rpcrdma_terms rpcrdma_terms_agree(const struct rpcrdma_terms *ours,
 					 const struct rpcrdma_terms *theirs);

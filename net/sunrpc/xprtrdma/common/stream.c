@@ -13,41 +13,10 @@ bool rpcrdma_has_stream(const struct rdma_cm_id *id)
 	return rdma_has_quirk(id->device, RDMA_QUIRK_HOST_TCP);
 }
 
-static struct sock *look_up(struct net *net, const struct rdma_addr *addr)
-{
-	const struct sockaddr_in6 *local6 = (const void *)&addr->src_addr;
-	const struct sockaddr_in6 *peer6 = (const void *)&addr->dst_addr;
-	const struct sockaddr_in *local = (const void *)&addr->src_addr;
-	const struct sockaddr_in *peer = (const void *)&addr->dst_addr;
-	int ifindex = addr->dev_addr.bound_dev_if;
-
-	guard(rcu)();
-	if (peer->sin_family == AF_INET)
-		return inet_lookup_established(net, peer->sin_addr.s_addr,
-					       peer->sin_port, local->sin_addr.s_addr,
-					       local->sin_port, ifindex);
-	if (!IS_ENABLED(CONFIG_IPV6))
-		return NULL;
-	return __inet6_lookup_established(net, &peer6->sin6_addr, peer6->sin6_port,
-					  &local6->sin6_addr, ntohs(local6->sin6_port),
-					  ifindex, 0);
-}
-
-/* Returns a full socket for sock_put(), or NULL. */
-static struct sock *get_stream(const struct rdma_cm_id *id)
-{
-	struct sock *sk = rpcrdma_has_stream(id) ? look_up(&init_net, &id->route.addr) : NULL;
-
-	if (!sk || sk_fullsock(sk))
-		return sk;
-	sock_gen_put(sk);
-	return NULL;
-}
-
 /* End the stream if what it sends goes unacknowledged for @ms. */
 void rpcrdma_stream_limit(const struct rdma_cm_id *id, u32 ms)
 {
-	struct sock *sk = get_stream(id);
+	struct sock *sk = rdma_stream_get(id);
 
 	if (!sk)
 		return;
@@ -63,7 +32,7 @@ static bool is_backing_off(const struct sock *sk)
 
 static void retransmit_now(const struct rdma_cm_id *id, u32 heard_within)
 {
-	struct sock *sk = get_stream(id);
+	struct sock *sk = rdma_stream_get(id);
 
 	if (!sk)
 		return;

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The server's end of a link: accepting a client, and letting it go. */
+#include <linux/jhash.h>
 #include <linux/module.h>
 #include <linux/sunrpc/addr.h>
+#include <linux/utsname.h>
 #include <rdma/rw.h>
 
 #include "layout.h"
@@ -177,7 +179,8 @@ static int build_and_accept(struct rpcrdma_conn *conn)
 {
 	struct rpcrdma_link *link = &conn->link;
 	struct rpcrdma_sizing sizing = size_for(link->id, svc_serv_maxpages(conn->xprt.xpt_server));
-	u8 terms[RPCRDMA_PRIVATE_DATA_SIZE];
+	u8 terms[RPCRDMA_PRIVATE_DATA_SIZE + RPCRDMA_IDENTITY_SIZE];
+	const char *host = utsname()->nodename;
 	/* We expose no memory, so the client gets no responder resources. */
 	struct rdma_conn_param param = {
 		.private_data = terms,
@@ -199,6 +202,8 @@ static int build_and_accept(struct rpcrdma_conn *conn)
 		return err;
 
 	rpcrdma_terms_encode(terms, &link->offered);
+	/* As for NFSv4.1's server owner, a host is known by its name. */
+	rpcrdma_identity_encode(terms + RPCRDMA_PRIVATE_DATA_SIZE, jhash(host, strlen(host), 0));
 	rdma_lock_handler(link->id);
 	err = rdma_accept(link->id, &param);
 	rdma_unlock_handler(link->id);

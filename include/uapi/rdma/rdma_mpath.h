@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-only WITH Linux-syscall-note */
+/*
+ * The generic netlink family of the table of paths, which
+ * Documentation/netlink/specs/rdma_mpath.yaml describes.
+ */
+#ifndef _UAPI_RDMA_MPATH_H
+#define _UAPI_RDMA_MPATH_H
+
+#define RDMA_MPATH_FAMILY_NAME		"rdma_mpath"
+#define RDMA_MPATH_FAMILY_VERSION	1
+
+/* For one peer, and for one network namespace. */
+#define RDMA_MPATH_MAX_PATHS		8
+#define RDMA_MPATH_MAX_PEERS		1024
+
+enum rdma_mpath_state {
+	RDMA_MPATH_STATE_IDLE,
+	RDMA_MPATH_STATE_UP,
+	RDMA_MPATH_STATE_HELD,
+	RDMA_MPATH_STATE_DOWN,
+};
+
+enum {
+	RDMA_MPATH_A_PAD = 1,
+	RDMA_MPATH_A_REPLACE,
+	RDMA_MPATH_A_PEER,
+	RDMA_MPATH_A_PATH,
+	RDMA_MPATH_A_ADDRESS,
+	RDMA_MPATH_A_LOCAL,
+
+	RDMA_MPATH_A_FIRST_ADDRESS,
+	RDMA_MPATH_A_SOURCE,
+	RDMA_MPATH_A_TRUNK,
+	RDMA_MPATH_A_STATE,
+	RDMA_MPATH_A_HOLD_MS,
+	RDMA_MPATH_A_REASON,
+	RDMA_MPATH_A_CAUSE,
+	RDMA_MPATH_A_LINKS,
+	RDMA_MPATH_A_SENT,
+	RDMA_MPATH_A_RECEIVED,
+	RDMA_MPATH_A_FAILOVERS,
+
+	__RDMA_MPATH_A_MAX,
+	RDMA_MPATH_A_MAX = (__RDMA_MPATH_A_MAX - 1)
+};
+
+enum {
+	RDMA_MPATH_CMD_SET = 1,
+	RDMA_MPATH_CMD_DEL,
+	RDMA_MPATH_CMD_GET,
+
+	__RDMA_MPATH_CMD_MAX,
+	RDMA_MPATH_CMD_MAX = (__RDMA_MPATH_CMD_MAX - 1)
+};
+
+#endif /* _UAPI_RDMA_MPATH_H */
