@@ -36,7 +36,7 @@ Summary:        Show RDMA connections and why they failed
 %description tools
 cmstat reads the flight recorder of Hawser's kernel modules. It lists
 listeners and connections, explains recent failures, and tests the way to a
-peer step by step.
+peer step by step. cmpath gives NFS and RDS several paths to a peer.
 
 %prep
 %setup -q
@@ -67,7 +67,9 @@ install -D scripts/kernel-hook %{buildroot}/usr/lib/kernel/install.d/41-hawser.i
 %files tools
 %license COPYING
 %doc Documentation
-/usr/bin/cmstat
-/usr/share/man/man8/cmstat.8*
-/usr/share/bash-completion/completions/cmstat
+/usr/bin/cm*
+/usr/share/man/man8/cm*.8*
+/usr/share/bash-completion/completions/cm*
+/usr/lib/systemd/system/hawser-paths.service
+/usr/lib/systemd/system/remote-fs.target.wants/hawser-paths.service
 /usr/share/cmstat

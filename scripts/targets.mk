@@ -4,7 +4,7 @@
 # All that a build of the modules needs, and all that the packages need.
 dkms-sources := Makefile Kbuild Kconfig scripts compat include drivers net
 package-sources := $(dkms-sources) COPYING README.md Documentation debian rpm samples/kdapl \
-		   tools/cmstat
+		   tools/cmstat tools/cmpath
 
 # What another module may use. The rest of include/ is between our own.
 public-headers := $(addprefix rdma/,kdat.h dat_states.h ib_cm_ext.h iw_cm_ext.h rdma_cm_ext.h \

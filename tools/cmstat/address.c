@@ -109,3 +109,42 @@ struct text address_with_port(const union address *address)
 	return text_format(address->sa.sa_family == AF_INET6 ? "[%s]:%u" : "%s:%u",
 			   host.s, address_port(address));
 }
+
+static bool look_up(struct host *host, const char *name)
+{
+	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *found, *one;
+
+	if (address_parse(&host->addresses[0], name)) {
+		host->count = 1;
+		return true;
+	}
+	/* The resolver would take "192.0.2" for an address. */
+	if (!name[strspn(name, "0123456789.")] || strpbrk(name, ":/") ||
+	    getaddrinfo(name, NULL, &hints, &found))
+		return false;
+	for (one = found; one && host->count < MAX_HOST_ADDRESSES; one = one->ai_next)
+		if (one->ai_addrlen <= sizeof(union address))
+			memcpy(&host->addresses[host->count++], one->ai_addr, one->ai_addrlen);
+	freeaddrinfo(found);
+	return host->count;
+}
+
+bool host_parse(struct host *host, const char *word)
+{
+	struct text copy = text_format("%s", word);
+	char *name = copy.s, *port = NULL, *mark;
+
+	*host = (struct host){};
+	if (*name == '[') {
+		mark = strchr(++name, ']');
+		if (!mark || (mark[1] && mark[1] != ':'))
+			return false;
+		port = mark[1] ? mark + 2 : NULL;
+		*mark = '\0';
+	} else if (strchr(name, ':') && strchr(name, ':') == strrchr(name, ':')) {
+		port = strchr(name, ':');
+		*port++ = '\0';
+	}
+	return strlen(word) < sizeof(copy.s) && (!port || port_parse(&host->port, port)) &&
+	       look_up(host, name);
+}

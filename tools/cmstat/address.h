@@ -15,6 +15,17 @@ union address {
 	struct sockaddr_in6 v6;
 };
 
+#define MAX_HOST_ADDRESSES 16
+
+struct host {
+	union address addresses[MAX_HOST_ADDRESSES];	/* the preferred one first */
+	size_t count;
+	unsigned int port;		/* 0 unless it came as HOST:PORT */
+};
+
+/* Takes an address or a name, with or without a port.  False if it is neither. */
+bool host_parse(struct host *host, const char *word);
+
 bool address_parse(union address *address, const char *text);
 bool port_parse(unsigned int *port, const char *text);
 

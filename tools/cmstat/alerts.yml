@@ -27,6 +27,14 @@ groups:
         annotations:
           summary: The host has no RDMA device.
 
+      - alert: RdmaPathDown
+        expr: hawser_path_up == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The path to {{ $labels.peer }} by {{ $labels.address }} is down."
+
       - alert: RdmaLinkFlapping
         expr: increase(hawser_events_total{reason="LINK_FLAPPING"}[10m]) > 0
         labels:

@@ -130,7 +130,8 @@ static void parse_ends(const struct options *options, struct path *path)
 	if (!host_parse(&host, options->operands[0]) || address_is_wildcard(host.addresses))
 		die(STATUS_USAGE, "'%s' is not a host's address or a known name",
 		    options->operands[0]);
-	if (options->nr_operands > 1 && (host.port || !port_parse(&host.port, options->operands[1])))
+	if (options->nr_operands > 1 &&
+	    (host.port || !port_parse(&host.port, options->operands[1])))
 		die(STATUS_USAGE, "unexpected '%s': give one port from 1 to 65535",
 		    options->operands[1]);
 

@@ -43,6 +43,11 @@ enum origin { ORIGIN_NONE, ORIGIN_HAWSER, ORIGIN_STOCK, ORIGIN_OTHER };
 
 enum origin origin_of_loaded(const char *module_name);
 
+extern bool errors_in_json;
+
+/* Returns @status if all the output could be written. */
+enum status finish(enum status status);
+
 /* Reports an error, in JSON too if that was asked for, and exits. */
 _Noreturn void die(enum status status, const char *format, ...) __printf(2, 3);
 void *grow_array(void *array, size_t count, size_t size);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* "cmstat list": the listeners and connections that exist now. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "json.h"
+#include "mpath.h"
 #include "show.h"
 
 enum { STAGE, LOCAL, PEER, DEVICE, AGE, TRIES, LEFT, OWNER, NR_COLUMNS };
@@ -93,10 +95,23 @@ static void add_outages(struct entries *list, const struct filter *filter)
 	entries_free(&outages);
 }
 
+static struct mpaths paths_matching(const struct filter *filter)
+{
+	struct mpaths paths = mpaths_read();
+	size_t kept = 0;
+
+	for (size_t i = 0; i < paths.count; i++)
+		if (filter_matches(filter, &paths.at[i].first, &paths.at[i].address, ""))
+			paths.at[kept++] = paths.at[i];
+	paths.count = kept;
+	return paths;
+}
+
 enum status cmd_list(const struct options *options)
 {
 	struct filter filter = filter_from(options);
 	struct entries list = recorder_connections(&filter, options->verbose);
+	struct mpaths paths = paths_matching(&filter);
 	const struct entry *entry;
 
 	add_outages(&list, &filter);
@@ -106,10 +121,16 @@ enum status cmd_list(const struct options *options)
 		for_each_entry(entry, &list)
 			show_connection_json(entry, options->verbose);
 		json_end();
+		mpaths_json(&paths);
 		json_end();
 	} else {
 		print_table(&list);
+		if (paths.count) {
+			putchar('\n');
+			mpaths_print(&paths);
+		}
 	}
+	free(paths.at);
 	entries_free(&list);
 	return STATUS_OK;
 }

@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* cmstat: shows RDMA connections, and why they failed. */
-#include <errno.h>
 #include <getopt.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cmstat.h"
-#include "json.h"
 
 static const char usage[] =
 	"Usage: cmstat [list] [WHICH...]   listeners and connections\n"
@@ -49,37 +46,6 @@ static const struct command {
 
 static struct options options;
 
-void die(enum status status, const char *format, ...)
-{
-	char message[512];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(message, sizeof(message), format, args);
-	va_end(args);
-
-	fprintf(stderr, "cmstat: %s\n", message);
-	if (status == STATUS_USAGE)
-		fputs("Try 'cmstat --help'.\n", stderr);
-	if (options.json) {
-		json_object(NULL);
-		json_string("error", message);
-		json_end();
-	}
-	exit(status);
-}
-
-/* Makes room for one more element after the first @count. */
-void *grow_array(void *array, size_t count, size_t size)
-{
-	if (count & (count - 1))
-		return array;
-	array = reallocarray(array, count ? 2 * count : 1, size);
-	if (!array)
-		die(STATUS_ERROR, "out of memory");
-	return array;
-}
-
 static void parse_options(int argc, char **argv)
 {
 	static const struct option known[] = {
@@ -99,6 +65,7 @@ static void parse_options(int argc, char **argv)
 		switch (option) {
 		case 'j':
 			options.json = true;
+			errors_in_json = true;
 			break;
 		case 'v':
 			options.verbose = true;
@@ -149,7 +116,6 @@ static const struct command *take_command(void)
 int main(int argc, char **argv)
 {
 	const struct command *command;
-	enum status status;
 
 	parse_options(argc, argv);
 	command = take_command();
@@ -162,8 +128,5 @@ int main(int argc, char **argv)
 	if (options.source && command->run != cmd_check)
 		die(STATUS_USAGE, "--source goes with 'check'");
 
-	status = command->run(&options);
-	if (fflush(stdout) || ferror(stdout))
-		die(STATUS_ERROR, "cannot write the output: %s", strerror(errno));
-	return status;
+	return finish(command->run(&options));
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "metrics.h"
+#include "mpath.h"
 #include "ports.h"
 
 #define US_PER_S 1e6
@@ -78,6 +79,55 @@ static void print_ports(void)
 	free(ports);
 }
 
+enum { PATH_UP, PATH_LINKS, PATH_SENT, PATH_RECEIVED, PATH_FAILOVERS, NR_PATH_METRICS };
+
+static void print_path(const char *name, const struct mpath *path, size_t number, int metric)
+{
+	const uint64_t values[NR_PATH_METRICS] = {
+		[PATH_UP] = path->state <= RDMA_MPATH_STATE_UP,
+		[PATH_LINKS] = path->links,
+		[PATH_SENT] = path->sent,
+		[PATH_RECEIVED] = path->received,
+		[PATH_FAILOVERS] = path->failovers,
+	};
+
+	printf("hawser_%s{peer=\"%s\",address=\"%s\",local=\"%s\",trunk=\"%zu\"} %" PRIu64 "\n",
+	       name, address_host(&path->first).s, address_host(&path->address).s,
+	       address_host(&path->local).s, number, values[metric]);
+}
+
+/* An entry and any number of trunks may have the same path, so the trunks are numbered. */
+static size_t trunk_number(const struct mpaths *paths, const struct mpath *path)
+{
+	size_t number = 0;
+
+	for (const struct mpath *other = paths->at; path->trunk && other <= path; other++)
+		number += other->trunk && address_same_host(&other->first, &path->first) &&
+			  address_same_host(&other->address, &path->address);
+	return number;
+}
+
+static void print_paths(void)
+{
+	static const char *const metrics[NR_PATH_METRICS][3] = {
+		[PATH_UP] = { "path_up", "gauge", "Whether a path is neither down nor held down." },
+		[PATH_LINKS] = { "path_links", "gauge", "Connections on a path." },
+		[PATH_SENT] = { "path_sent_bytes_total", "counter", "Bytes sent on a path." },
+		[PATH_RECEIVED] = { "path_received_bytes_total", "counter",
+				    "Bytes received on a path." },
+		[PATH_FAILOVERS] = { "path_failovers_total", "counter",
+				     "Connections that left a path because it had failed." },
+	};
+	struct mpaths paths = mpaths_read();
+
+	for (int metric = 0; paths.count && metric < NR_PATH_METRICS; metric++) {
+		print_heading(metrics[metric][0], metrics[metric][1], metrics[metric][2]);
+		for (struct mpath *path = paths.at; path < paths.at + paths.count; path++)
+			print_path(metrics[metric][0], path, trunk_number(&paths, path), metric);
+	}
+	free(paths.at);
+}
+
 void metrics_print(const struct entries *counters)
 {
 	struct summary summary = recorder_summary();
@@ -88,4 +138,5 @@ void metrics_print(const struct entries *counters)
 		print_connects(&summary);
 	}
 	print_ports();
+	print_paths();
 }

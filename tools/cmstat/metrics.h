@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Prometheus's text format.  No label names a peer or a user, so the series are few. */
+/* Prometheus's text format.  Labels name only what the administrator has set up. */
 #ifndef CMSTAT_METRICS_H
 #define CMSTAT_METRICS_H
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <errno.h>
+#include <linux/genetlink.h>
 #include <string.h>
 
 #include "cmstat.h"
@@ -40,6 +41,11 @@ int netlink_ask(int bus, struct request *request, mnl_cb_t reply, void *data)
 
 	if (!socket)
 		return -errno;
+	/* A whole table of paths is one message, which an error must not quote. */
+	mnl_socket_setsockopt(socket, NETLINK_CAP_ACK, &(int){ 1 }, sizeof(int));
+	if (request->header.nlmsg_len > sizeof(*request))
+		setsockopt(mnl_socket_get_fd(socket), SOL_SOCKET, SO_SNDBUF,
+			   &request->header.nlmsg_len, sizeof(int));
 	if (mnl_socket_sendto(socket, request, request->header.nlmsg_len) < 0)
 		result = MNL_CB_ERROR;
 	while (result == MNL_CB_OK)
@@ -108,4 +114,46 @@ union address attribute_address(const struct attributes *set, int type)
 		address_set(&address, mnl_attr_get_payload(attribute),
 			    mnl_attr_get_payload_len(attribute));
 	return address;
+}
+
+void generic_request(struct request *request, uint16_t family, uint8_t command, uint16_t flags)
+{
+	struct genlmsghdr *header;
+
+	request_init(request, family, flags);
+	header = mnl_nlmsg_put_extra_header(&request->header, sizeof(*header));
+	header->cmd = command;
+	header->version = 1;
+}
+
+static int take_family(const struct nlmsghdr *message, void *data)
+{
+	const struct nlattr *groups, *group;
+	struct family *family = data;
+	struct attributes set;
+
+	attributes_of_message(&set, message, GENL_HDRLEN);
+	family->id = attribute_number(&set, CTRL_ATTR_FAMILY_ID);
+	groups = set.by_type[CTRL_ATTR_MCAST_GROUPS];
+	if (!groups)
+		return MNL_CB_STOP;
+	mnl_attr_for_each_nested(group, groups) {
+		attributes_of_nest(&set, group);
+		family->group = attribute_number(&set, CTRL_ATTR_MCAST_GRP_ID);
+	}
+	return MNL_CB_STOP;
+}
+
+bool family_find(struct family *family, const char *name)
+{
+	struct request request;
+	int error;
+
+	*family = (struct family){};
+	generic_request(&request, GENL_ID_CTRL, CTRL_CMD_GETFAMILY, 0);
+	mnl_attr_put_strz(&request.header, CTRL_ATTR_FAMILY_NAME, name);
+	error = netlink_ask(NETLINK_GENERIC, &request, take_family, family);
+	if (error && error != -ENOENT)
+		die(STATUS_ERROR, "cannot find %s: %s", name, strerror(-error));
+	return !error;
 }

@@ -21,6 +21,16 @@ int netlink_ask(int bus, struct request *request, mnl_cb_t reply, void *data);
 /* Handles one datagram.  Returns an MNL_CB_* value, and sets errno. */
 int netlink_receive(struct mnl_socket *socket, mnl_cb_t reply, void *data);
 
+/* Of generic netlink.  Ours have at most one multicast group. */
+struct family {
+	uint16_t id;
+	uint32_t group;
+};
+
+/* False if the kernel has none of that name. */
+bool family_find(struct family *family, const char *name);
+void generic_request(struct request *request, uint16_t family, uint8_t command, uint16_t flags);
+
 /* Attributes by type.  The getters give an empty value for one that is absent. */
 #define MAX_ATTRIBUTES 128
 struct attributes {

@@ -5,17 +5,6 @@
 
 #include "address.h"
 
-#define MAX_HOST_ADDRESSES 16
-
-struct host {
-	union address addresses[MAX_HOST_ADDRESSES];	/* the preferred one first */
-	size_t count;
-	unsigned int port;		/* 0 unless it came as HOST:PORT */
-};
-
-/* Takes an address or a name, with or without a port.  False if it is neither. */
-bool host_parse(struct host *host, const char *word);
-
 /* What the operands select.  An empty filter matches everything. */
 struct filter {
 	struct host host;

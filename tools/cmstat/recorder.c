@@ -7,69 +7,23 @@
 #include "netlink.h"
 #include "recorder.h"
 
-struct family {
-	uint16_t id;
-	uint32_t reports_group;
-};
-
 struct collection {
 	const struct filter *filter;
 	struct entries list;
 };
 
-static void generic_request(struct request *request, uint16_t family,
-			    uint8_t command, uint16_t flags)
-{
-	struct genlmsghdr *header;
-
-	request_init(request, family, flags);
-	header = mnl_nlmsg_put_extra_header(&request->header, sizeof(*header));
-	header->cmd = command;
-	header->version = RDMA_FLIGHT_FAMILY_VERSION;
-}
-
-static int take_family(const struct nlmsghdr *message, void *data)
-{
-	const struct nlattr *groups, *group;
-	struct family *family = data;
-	struct attributes set;
-
-	attributes_of_message(&set, message, GENL_HDRLEN);
-	family->id = attribute_number(&set, CTRL_ATTR_FAMILY_ID);
-	groups = set.by_type[CTRL_ATTR_MCAST_GROUPS];
-	if (!groups)
-		return MNL_CB_STOP;
-	mnl_attr_for_each_nested(group, groups) {
-		attributes_of_nest(&set, group);
-		if (!strcmp(attribute_string(&set, CTRL_ATTR_MCAST_GRP_NAME),
-			    RDMA_FLIGHT_MCGRP_REPORTS))
-			family->reports_group = attribute_number(&set, CTRL_ATTR_MCAST_GRP_ID);
-	}
-	return MNL_CB_STOP;
-}
-
 /* An empty answer from beside a stock rdma_cm would read as "all is well". */
 static struct family find_family(void)
 {
 	enum origin manager = origin_of_loaded("rdma_cm");
-	struct family family = {};
-	struct request request;
-	int error;
+	struct family family;
 
 	if (manager != ORIGIN_NONE && manager != ORIGIN_HAWSER)
 		die(STATUS_NOT_LOADED,
 		    "the loaded rdma_cm is %s, which keeps no records; see 'cmstat status'",
 		    manager == ORIGIN_STOCK ? "the stock module" : "not Hawser's");
-
-	generic_request(&request, GENL_ID_CTRL, CTRL_CMD_GETFAMILY, 0);
-	mnl_attr_put_strz(&request.header, CTRL_ATTR_FAMILY_NAME,
-			  RDMA_FLIGHT_FAMILY_NAME);
-	error = netlink_ask(NETLINK_GENERIC, &request, take_family, &family);
-	if (error == -ENOENT)
-		die(STATUS_NOT_LOADED,
-		    "Hawser's modules are not loaded; see 'cmstat status'");
-	if (error)
-		die(STATUS_ERROR, "cannot find the recorder: %s", strerror(-error));
+	if (!family_find(&family, RDMA_FLIGHT_FAMILY_NAME))
+		die(STATUS_NOT_LOADED, "Hawser's modules are not loaded; see 'cmstat status'");
 	return family;
 }
 
@@ -266,7 +220,7 @@ struct entries recorder_counters(void)
 
 struct mnl_socket *recorder_subscribe(void)
 {
-	uint32_t group = find_family().reports_group;
+	uint32_t group = find_family().group;
 	struct mnl_socket *socket = netlink_open(NETLINK_GENERIC);
 
 	if (!socket || mnl_socket_setsockopt(socket, NETLINK_ADD_MEMBERSHIP, &group,
