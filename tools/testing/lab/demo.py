@@ -21,9 +21,10 @@ class Demo:
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
 
-    def pair(self, fabric: str = "rxe", drivers: Collection[str] = ()) -> tuple[Guest, Guest]:
+    def pair(self, fabric: str = "rxe", drivers: Collection[str] = (),
+             cables: int = 1) -> tuple[Guest, Guest]:
         """A server and a client on Debian's kernel, with all our modules in updates/."""
-        return self._lab.pair(Spec(ALL, fabric=fabric, drivers=drivers))
+        return self._lab.pair(Spec(ALL, fabric=fabric, drivers=drivers, cables=cables))
 
     def say(self, text: str) -> None:
         _print(text)

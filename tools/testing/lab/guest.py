@@ -49,8 +49,11 @@ class Spec:
     share: Path | None = None
     adapter: str = ""
     bounce: bool = False
+    cables: int = 1
 
     def __post_init__(self) -> None:
+        if self.cables not in (1, 2):
+            raise LabError("a guest has 1 or 2 cables")
         if self.adapter and self.adapter not in ADAPTERS:
             raise LabError(f"no model of {self.adapter}: choose from {', '.join(ADAPTERS)}")
         fabrics = ADAPTERS.get(self.adapter, ("rxe", "siw", "rxe+siw", "siw+rxe", "ib", "none"))
@@ -101,6 +104,9 @@ class Guest:
         self.ip = f"192.0.2.{number}"
         self.ip6 = f"2001:db8::{number}"
         self.mac = f"52:54:00:00:00:0{number}"
+        # On each cable; the first are the two above.
+        self.ips = [self.ip, f"198.51.100.{number}"][:spec.cables]
+        self.ip6s = [self.ip6, f"2001:db8:1::{number}"][:spec.cables]
         self.netdev, prefix = ("ib0", "5254") if spec.fabric == "ib" else ("eth0", "5054")
         self.link_local = f"fe80::{prefix}:ff:fe00:{number}"
         # The guests on its cable, itself among them, with the server first.
@@ -121,7 +127,7 @@ class Guest:
         # The slow steps come here, before the lab queues for its turn.
         self.kernel = kernel.get(_kernel_for(spec))
         self._hardware = qemu.Hardware(self.kernel, spec.cpus, spec.memory, spec.icount,
-                                       spec.bounce)
+                                       spec.bounce, spec.cables)
         self._counting = build.COVERAGE and bool(self.ours)
         models = [drivers.with_models(self.kernel, drivers.FOR_FABRIC[fabric])
                   for fabric in self.fabrics if spec.model]
@@ -145,12 +151,15 @@ class Guest:
         options = f" model={self.spec.model}" * bool(self.spec.model) + " ib=1" * (fabric == "ib")
         return f"modprobe {drivers.FOR_FABRIC[fabric].module}{options}"
 
-    def device_command(self, fabric: str) -> str:
-        return f"rdma link add {DEVICES[fabric]} type {drivers.FOR_FABRIC[fabric].name} netdev eth0"
+    def device_command(self, fabric: str, cable: int = 0) -> str:
+        return (f"rdma link add {DEVICES[fabric][:-1]}{cable} "
+                f"type {drivers.FOR_FABRIC[fabric].name} netdev eth{cable}")
 
     def address_command(self) -> str:
-        return (f"ip -batch - <<END\naddress add {self.ip}/24 dev {self.netdev}\n"
-                f"address add {self.ip6}/64 dev {self.netdev} nodad\nEND")
+        return "ip -batch - <<END\n" + "".join(
+            f"address add {ip}/24 dev {self.netdev[:-1]}{cable}\n"
+            f"address add {ip6}/64 dev {self.netdev[:-1]}{cable} nodad\n"
+            for cable, (ip, ip6) in enumerate(zip(self.ips, self.ip6s))) + "END"
 
     def power_on(self) -> Job:
         """Starts the guest afresh. It is ready when the returned job has ended."""
@@ -164,10 +173,13 @@ class Guest:
             "busybox tar -x -C /",
             f"echo {self.name} >/proc/sys/kernel/hostname",
             f"ip link set eth0 address {self.mac} mtu 4200 up",
+            *[f"ip link set eth1 address {self.mac[:-5]}01{self.mac[-3:]} mtu 4200 up"] * (
+                self.spec.cables - 1),
             *[self.address_command()] * (self.netdev == "eth0"),
             *map(self._driver_command, self.fabrics),
             f"modprobe -a {' '.join(modules)}",
-            *map(self.device_command, self.fabrics)]
+            *(self.device_command(fabric, cable) for cable in range(self.spec.cables)
+              for fabric in self.fabrics)]
         if self.spec.share:
             script.append("mount -t 9p -o ro,cache=loose,msize=512000 share /share")
         if self.spec.icount:
@@ -226,26 +238,37 @@ class Guest:
         return bytes(self.run(f"cat {shlex.quote(path)}").streams[STDOUT])
 
     @contextmanager
-    def _filter(self, kind: str, **properties: str) -> Iterator[None]:
+    def _filter(self, kind: str, cable: int, **properties: str) -> Iterator[None]:
         machine = self.machine
-        machine.qmp("object-add", **{"qom-type": kind}, id=kind, netdev="cable", **properties)
+        machine.qmp("object-add", **{"qom-type": kind}, id=f"{kind}{cable}",
+                    netdev=qemu.CABLES[cable], **properties)
         try:
             yield
         finally:
             if machine is self._machine and self.alive:
-                machine.qmp("object-del", id=kind)
+                machine.qmp("object-del", id=f"{kind}{cable}")
 
     @contextmanager
-    def cable_cut(self) -> Iterator[None]:
+    def cable_cut(self, cable: int = 0) -> Iterator[None]:
         """Loses every frame in both directions. Both guests still see a carrier."""
-        with self._filter("filter-redirector", outdev="nowhere"):
+        with self._filter("filter-redirector", cable, outdev="nowhere"):
             yield
+
+    @contextmanager
+    def unplugged(self, cable: int = 0) -> Iterator[None]:
+        """This guest loses its carrier, and the other hears nothing from it."""
+        self.machine.qmp("set_link", name=qemu.CABLES[cable], up=False)
+        try:
+            yield
+        finally:
+            if self.alive:
+                self.machine.qmp("set_link", name=qemu.CABLES[cable], up=True)
 
     @contextmanager
     def capture(self, name: str = "cable") -> Iterator[Path]:
         """Records both directions in a pcap file beside the logs."""
         path = self.console.with_name(f"{name}.pcap")
-        with self._filter("filter-dump", file=str(path)):
+        with self._filter("filter-dump", 0, file=str(path)):
             yield path
 
     @contextmanager

@@ -23,6 +23,7 @@ from .kernel import Kernel, get
 
 BARE = ["-nodefaults", "-display", "none", "-no-reboot"]
 TCG = ["-accel", "tcg,tb-size=512"]
+CABLES = ["cable", "cable1"]
 KVM = ["-accel", "kvm", "-cpu", "host"]
 
 
@@ -92,6 +93,7 @@ class Hardware:
     memory: int
     icount: bool
     bounce: bool = False
+    cables: int = 1
 
     @property
     def board(self) -> Board:
@@ -120,8 +122,9 @@ class Hardware:
                      "-initrd", str(images.initramfs(self.kernel)), "-append", self.cmdline,
                      "-device", f"virtio-serial-{bus},max_ports=2",
                      "-device", "virtserialport,chardev=agent",
-                     "-device", f"virtio-net-{bus},netdev=cable,rx_queue_size=1024" +
-                     ",romfile=" * (bus == "pci"),
+                     *(word for name in CABLES[:self.cables] for word in (
+                         "-device", f"virtio-net-{bus},netdev={name},rx_queue_size=1024" +
+                         ",romfile=" * (bus == "pci"))),
                      "-device", f"virtio-9p-{bus},fsdev=share,mount_tag=share",
                      "-chardev", "null,id=nowhere"]
         for folder in (images.root(self.kernel.userland), images.stock(self.kernel)):
@@ -222,7 +225,9 @@ def _snapshot(hardware: Hardware) -> Path:
     def fill(folder: Path) -> None:
         (folder / "ram").unlink(missing_ok=True)
         machine = Machine(hardware, folder / "boot", f"mem-path={folder}/ram,share=on",
-                          ["-netdev", "hubport,id=cable,hubid=0", *_share(images.BOOT),
+                          [*(word for hub, name in enumerate(CABLES[:hardware.cables])
+                             for word in ("-netdev", f"hubport,id={name},hubid={hub}")),
+                           *_share(images.BOOT),
                            *_known_clock(hardware, folder)])
         try:
             machine.channel.resume()
@@ -239,9 +244,11 @@ def _snapshot(hardware: Hardware) -> Path:
 
 
 def resume(hardware: Hardware, log: Path, plug: Path, peer: Path, share: Path | None) -> Machine:
-    """Starts a guest whose cable runs from the socket `plug` to the socket `peer`."""
-    plugs = [*_share(share or plug.parent), "-netdev", "dgram,id=cable,local.type=unix,"
-             f"local.path={plug},remote.type=unix,remote.path={peer}"]
+    """Starts a guest whose cables run from sockets named after `plug` to those of `peer`."""
+    plugs = _share(share or plug.parent)
+    for name in CABLES[:hardware.cables]:
+        plugs += ["-netdev", f"dgram,id={name},local.type=unix,local.path={plug}{name},"
+                  f"remote.type=unix,remote.path={peer}{name}"]
     if hardware.board == PC:
         folder = _snapshot(hardware)
         machine = Machine(hardware, log, f"mem-path={folder}/ram,share=off",

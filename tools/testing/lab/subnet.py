@@ -16,12 +16,12 @@ DEFAULT_PARTITION = "Default=0x7fff, ipoib, mtu=5 : ALL=full;\n"
 PATIENCE = 120
 
 
-def port(guest: Guest) -> str:
-    return f"/sys/class/infiniband/{guest.device}/ports/1"
+def port(guest: Guest, cable: int = 0) -> str:
+    return f"/sys/class/infiniband/{guest.device[:-1]}{cable}/ports/1"
 
 
-def guid(guest: Guest) -> str:
-    return "0x" + guest.out(f"cut -d: -f5- {port(guest)}/gids/0").replace(":", "")
+def guid(guest: Guest, cable: int = 0) -> str:
+    return "0x" + guest.out(f"cut -d: -f5- {port(guest, cable)}/gids/0").replace(":", "")
 
 
 def lid(guest: Guest) -> int:
@@ -30,11 +30,16 @@ def lid(guest: Guest) -> int:
 
 def start_manager(server: Guest, options: str = "") -> None:
     """It sweeps only when told to, so a cut cable does not change the subnet."""
+    first = f"-g {guid(server)}" if server.spec.cables > 1 else ""
     server.run(f"""
         modprobe ib_umad; mkdir -p /etc/opensm /var/cache/opensm /var/log
         [ -e {PARTITIONS} ] || echo '{DEFAULT_PARTITION.strip()}' >{PARTITIONS}
-        setsid opensm --sweep 0 --timeout 2000 -P {PARTITIONS} {options} >/dev/null 2>&1 &
+        setsid opensm --sweep 0 --timeout 2000 -P {PARTITIONS} {options} {first} >/dev/null 2>&1 &
     """)
+    if server.spec.cables > 1:
+        server.run(f"mkdir -p /tmp/sm1; OSM_CACHE_DIR=/tmp/sm1 setsid opensm --sweep 0 "
+                   f"-f /dev/null --timeout 2000 -P {PARTITIONS} -g {guid(server, 1)} "
+                   ">/dev/null 2>&1 &")
 
 
 def stop_manager(server: Guest) -> None:
@@ -59,8 +64,10 @@ def bring_up(guests: list[Guest], new: list[Guest]) -> None:
         start_manager(guests[0])
     else:
         sweep(guests[0])
-    for job in [guest.start(f"modprobe ib_ipoib; ip link set ib0 up\n{guest.address_command()}")
+    for job in [guest.start(f"modprobe ib_ipoib; ip link set ib0 up\n{guest.address_command()}\n"
+                            + "ip link set ib1 up" * (guest.spec.cables - 1))
                 for guest in new]:
         job.wait(PATIENCE)
     for guest in guests:
-        await_ipoib(guest)
+        for cable in range(guest.spec.cables):
+            await_ipoib(guest, f"ib{cable}")

@@ -53,8 +53,8 @@ def _work(seeds: Iterator[int], logs: Path) -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="hawser-lab parity", description=__doc__)
-    parser.add_argument("seeds", nargs="*", type=_seeds, default=[range(1, 101)],
-                        help="seeds, or ranges of them (default: 1-100)")
+    parser.add_argument("seeds", nargs="*", type=_seeds, default=[range(1, 121)],
+                        help="seeds, or ranges of them (default: 1-120)")
     parser.add_argument("--list", action="store_true", help="print the scenarios, and run none")
     parser.add_argument("--jobs", type=int, default=CPUS, choices=range(1, 65), metavar="N",
                         help="scenarios at once, of eight guests each (default: one a CPU)")
@@ -66,7 +66,7 @@ def main() -> int:
     logs = new_logs()
     # Guests are kept from one scenario to the next if their memory is the same.
     queue = iter(sorted(seeds, key=lambda seed: (generate(seed).short_of_memory,
-                                                 generate(seed).memory)))
+                                                 generate(seed).memory, generate(seed).cables)))
     jobs = min(args.jobs, len(seeds))
     with ThreadPoolExecutor(jobs) as pool:
         done = pool.map(lambda job: _work(queue, logs / str(job)), range(jobs))

@@ -14,7 +14,7 @@ NETEM = "dev eth0 root netem limit 100000"
 # What is left to a guest that is short of memory.
 SPARE_KIB = 48 << 10
 BALLAST = "/run/ballast"
-DEVICE = "soft0"
+DEVICE = "soft"
 DRIVERS = {"rxe": "rdma_rxe", "siw": "siw"}
 VICTIMS = 3
 
@@ -32,7 +32,11 @@ class Stage:
                   f"tc qdisc replace {NETEM}", *self._add_addresses(guest, first=1),
                   f"modprobe -a {self.workload.modules()}"]
         if self.scenario.on_rdma:
-            script += [f"modprobe {DRIVERS[self.scenario.transport]}", self._add_device()]
+            script += [f"modprobe {DRIVERS[self.scenario.transport]}",
+                       *map(self._add_device, range(self.scenario.cables))]
+        if self._has_paths(guest):
+            peer = self.client if guest is self.server else self.server
+            script.append(f"cmpath set {' '.join(peer.ips)}")
         if self.scenario.short_of_memory == guest.name:
             script += ["mount -o remount,size=100% /run",
                        "available=$(awk '/MemAvailable/ { print $2 }' /proc/meminfo)",
@@ -42,12 +46,17 @@ class Stage:
     def clean(self, guest: Guest) -> None:
         """Leaves no device, consumer or neighbour for the next scenario to meet."""
         script = [f"rm -f {BALLAST}", f"modprobe -r --wait 20000 {self.workload.modules()}",
-                  *[f"rdma link del {DEVICE}"] * self.scenario.on_rdma,
+                  *[f"rdma link del {DEVICE}{cable}"
+                    for cable in range(self.scenario.cables)] * self.scenario.on_rdma,
+                  *["cmpath load /dev/null"] * self._has_paths(guest),
                   "ip -4 address flush dev eth0", f"ip address add {guest.ip}/24 dev eth0"]
         guest.run("\n".join(script), 60)
 
-    def _add_device(self) -> str:
-        return f"rdma link add {DEVICE} type {self.scenario.transport} netdev eth0"
+    def _has_paths(self, guest: Guest) -> bool:
+        return bool(guest.ours) and self.scenario.cables > 1
+
+    def _add_device(self, cable: int) -> str:
+        return f"rdma link add {DEVICE}{cable} type {self.scenario.transport} netdev eth{cable}"
 
     def _add_addresses(self, guest: Guest, first: int = 0) -> list[str]:
         remote = guest is self.server and self.scenario.transport != "loopback"
@@ -68,7 +77,11 @@ class Stage:
         time.sleep(event.seconds)
 
     def cut(self, event: Event) -> None:
-        with self.client.cable_cut():
+        with self.client.cable_cut(event.cable):
+            self._last(event)
+
+    def unplug(self, event: Event) -> None:
+        with self._guest(event).unplugged(event.cable):
             self._last(event)
 
     def _impair(self, event: Event, how: str) -> None:
@@ -137,9 +150,9 @@ class Stage:
         guest = self._guest(event)
         self.workload.surge()
         self.workload.before_device_goes(guest)
-        guest.run(f"rdma link del {DEVICE}", PATIENCE)
+        guest.run(f"rdma link del {DEVICE}{event.cable}", PATIENCE)
         time.sleep(event.seconds)
-        guest.run(self._add_device(), PATIENCE)
+        guest.run(self._add_device(event.cable), PATIENCE)
         self.workload.after_device_returns(guest)
 
     def reset(self, event: Event) -> None:

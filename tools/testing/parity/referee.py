@@ -33,7 +33,8 @@ class Run:
         self._since: float | None = None
 
     def boot(self) -> None:
-        server, client = (Spec(ALL if ours else STOCK, fabric="none", load=(), memory=memory)
+        server, client = (Spec(ALL if ours else STOCK, fabric="none", load=(), memory=memory,
+                               cables=self.scenario.cables)
                           for ours, memory in zip(PAIRINGS[self.pairing], self.scenario.memory))
         guests = self.lab.pair(server, client)
         self.lab.begin_test()

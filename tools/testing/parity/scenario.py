@@ -19,6 +19,7 @@ EVENTS = {
     "rds": EVERYWHERE | {"device": 2, "reset": 3, "reboot": 2, "move": 4, "deaf": 3, "sweep": 3},
     "cm": EVERYWHERE | {"restart": 2, "reboot": 1, "device": 2, "move": 2, "flood": 4},
 }
+ON_TWO_CABLES = {"cut": 3, "unplug": 2, "device": 1}
 
 # What may happen while one of these lasts. Stopping a service waits for a hold to end.
 INSIDE = {"hold": {"cut", "signals", "reset"},
@@ -34,13 +35,14 @@ class Event:
     seconds: float = 0
     amount: int = 0
     inside: Event | None = None
+    cable: int = 0
 
     def kinds(self) -> set[str]:
         return {self.kind} | (self.inside.kinds() if self.inside else set())
 
     def __str__(self) -> str:
         unit = {"loss": "%", "delay": " ms"}.get(self.kind, "")
-        words = [self.kind, self.side and f"at the {self.side}",
+        words = [self.kind, self.cable and "on the second cable", self.side and f"at the {self.side}",
                  self.amount and f"of {self.amount}{unit}",
                  self.inside and f"around ({self.inside}) and",
                  self.seconds and f"for {self.seconds:g} s"]
@@ -65,6 +67,8 @@ class Scenario:
     version: str = ""
     options: str = ""
     cached: bool = False
+    # With two, each host that has ours is told of both paths.
+    cables: int = 1
 
     @property
     def on_rdma(self) -> bool:
@@ -90,6 +94,7 @@ class Scenario:
                  f"{self.addresses} x {self.connections} connections",
                  f"{self.workers} workers of {self.users} users",
                  f"up to {self.size} bytes{', cached' * self.cached}",
+                 "two cables" * (self.cables - 1),
                  self.short_of_memory and f"the {self.short_of_memory} short of memory"]
         return "\n".join([", ".join(filter(None, facts)),
                           *(f"  {number}. {event}" for number, event
@@ -160,8 +165,18 @@ def _applies(kind: str, scenario: Scenario) -> bool:
             "flood": scenario.transport == "rxe"}.get(kind, True)
 
 
+def _on_two_cables(dice: Dice, seed: int) -> Scenario:
+    scenario = dice.choice([_nfs, _rds])(dice, seed)
+    schedule = tuple(Event(dice.weighted(ON_TWO_CABLES), dice.choice(SIDES), dice.between(0.1, 20),
+                           cable=dice.weighted({0: 3, 1: 1})) for _ in range(3))
+    return replace(scenario, cables=2, transport=dice.weighted({"rxe": 3, "siw": 1}), addresses=1,
+                   connections=min(scenario.connections, 4), workers=4, schedule=schedule)
+
+
 def generate(seed: int) -> Scenario:
     dice = Dice(seed)
+    if seed > 100 and seed % 2:
+        return _on_two_cables(dice, seed)
     scenario = dice.weighted({_nfs: 9, _rds: 6, _cm: 3, _nvme: 2})(dice, seed)
     kinds = {kind: weight for kind, weight in EVENTS[scenario.workload].items()
              if _applies(kind, scenario)}

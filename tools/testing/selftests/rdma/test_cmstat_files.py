@@ -70,6 +70,7 @@ def test_netlink_spec_matches_the_header():
     ({}, None),
     ({"hawser_open_outages": "1x30"}, "RdmaOutage"),
     ({'hawser_port_healthy{device="b",port="1"}': "0x30"}, "RdmaDeviceDown"),
+    ({"hawser_path_up": "0x30"}, "RdmaPathDown"),
     ({'hawser_listeners{instance="bare"}': "0x30"}, "RdmaNoDevice"),
     ({'hawser_events_total{reason="LINK_FLAPPING"}': "0+1x30"}, "RdmaLinkFlapping"),
     ({'hawser_connect_seconds_bucket{le="1"}': "0+1x30",
@@ -86,7 +87,8 @@ def test_alert_rules(tmp_path, series, firing):
                          for name, values in (one_port_cabled | series).items()],
         "promql_expr_test": [{
             "expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": "25m",
-            "exp_samples": [{"labels": f'{{alertname="{firing}"}}', "value": 1}] * bool(firing)}]}]}))
+            "exp_samples": [{"labels": f'{{alertname="{firing}"}}', "value": 1}] * bool(firing),
+        }]}]}))
     host(promtool(), "check", "rules", rules)
     host(promtool(), "test", "rules", tmp_path / "test")
 

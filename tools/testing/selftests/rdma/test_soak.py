@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""NFS and RDS with verified data, through seeded random loss, cuts and restarts."""
+"""NFS and RDS with verified data, through seeded random loss, cuts, path failures and restarts."""
 import os
 import random
 import time
@@ -9,7 +9,7 @@ import pytest
 from rds_lab import streams
 from stack import replace_device, resources
 
-from lab import ALL, Spec, nfs, wait_until
+from lab import ALL, Spec, nfs, paths, wait_until
 
 SEED = int(os.environ.get("HAWSER_SEED", "1"))
 GROWTH_KIB = 4096
@@ -21,8 +21,13 @@ def lose(guest, dice):
 
 
 def cut(guest, dice):
-    with guest.cable_cut():
+    with guest.cable_cut(0), guest.cable_cut(1):
         time.sleep(dice.uniform(0.5, 8))
+
+
+def fail_a_path(guest, dice):
+    with paths.failed(guest, dice.choice(paths.FAILURES[:2]), dice.randrange(2)):
+        time.sleep(dice.uniform(0.1, 3))
 
 
 def restart_nfsd(guest, dice):
@@ -40,7 +45,7 @@ def soak(server, client, dice, seconds, suffered):
             streams(server, client, "-k 4 -s 70000 -d 100000") as rds:
         churn = client.start("exec nfsload churn /mnt")
         while not churn.stdout or time.monotonic() < deadline:
-            troubles = [lose, cut, restart_nfsd, restart_device]
+            troubles = [lose, cut, fail_a_path, restart_nfsd, restart_device]
             for trouble in dice.sample(troubles, len(troubles)):
                 trouble(server if trouble is restart_nfsd else dice.choice([server, client]), dice)
                 suffered[trouble.__name__] += 1
@@ -54,14 +59,17 @@ def soak(server, client, dice, seconds, suffered):
 def at_rest(guests):
     """Each guest's memory, once its RDMA resources are those of RDS's one connection."""
     for guest in guests:
-        wait_until(lambda: resources(guest)["qp"] <= 2, "the NFS links to go")
+        wait_until(lambda: resources(guest)["qp"] <= 3, "the NFS links to go")
     return [guest.kernel_kib() for guest in guests]
 
 
 @pytest.mark.parametrize("laps, seconds", [(1, 1), pytest.param(6, 300, marks=pytest.mark.long)],
                          ids=["brief", "30-minutes"])
 def test_soak(lab, laps, seconds):
-    guests = server, client = lab.pair(Spec(ALL, load=("rds_rdma",)), setup=nfs.serve, fresh=True)
+    guests = server, client = lab.pair(Spec(ALL, load=("rds_rdma",), cables=2), setup=nfs.serve,
+                                       fresh=True)
+    paths.join(server, client)
+    paths.join(client, server)
     dice, suffered, memory = random.Random(SEED), Counter(), []
     with server.netem(""), client.netem(""):
         for _ in range(laps):

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <error.h>
 #include <poll.h>
+#include <rdma/hawser.h>
 #include <rdma/rdma_cma.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -18,6 +19,7 @@
 
 #define USAGE \
 "usage: cmpeer -p PORT [-Q FIRST_QP_NUMBER] [-u]      -u: datagram service\n" \
+"       [-t CONNECT_TIMEOUT_MS] [-k KEEPALIVE_MS]\n" \
 "  server: [-d DELAY_MS] [-r] [-i]   -r rejects; -i ignores disconnects\n" \
 "  client: -a ADDRESS [-n COUNT] [-c]   one at a time; -c closes each, else holds them"
 
@@ -27,6 +29,7 @@ static struct sockaddr_in address = { .sin_family = AF_INET };
 static struct rdma_event_channel *channel;
 static enum rdma_port_space space = RDMA_PS_TCP;
 static unsigned int count = 1, delay_ms, next_qp_number = 0x200000;
+static int timeout_ms = -1, keepalive_ms = -1;
 static bool rejects, ignores_close, closes;
 
 /* Requests that wait out the delay, oldest first. */
@@ -66,6 +69,12 @@ static struct rdma_cm_event next_event(void)
 	rdma_ack_cm_event(event);
 	say(rdma_event_str(copy.event) + strlen("RDMA_CM_EVENT_"), copy.status);
 	return copy;
+}
+
+static void set_option(struct rdma_cm_id *id, int name, int ms)
+{
+	must(ms < 0 || !rdma_set_option(id, RDMA_OPTION_HAWSER, name, &ms, sizeof(ms)),
+	     "rdma_set_option");
 }
 
 static struct rdma_conn_param parameters(const char *text)
@@ -130,6 +139,7 @@ static void serve(void)
 	struct rdma_cm_id *listener;
 
 	must(!rdma_create_id(channel, &listener, NULL, space), "rdma_create_id");
+	set_option(listener, RDMA_OPTION_HAWSER_KEEPALIVE, keepalive_ms);
 	must(!rdma_bind_addr(listener, (struct sockaddr *)&address), "rdma_bind_addr");
 	must(!rdma_listen(listener, 0), "rdma_listen");
 	say("LISTENING", 0);
@@ -165,6 +175,8 @@ static void connect_one(void)
 	struct rdma_cm_id *id;
 
 	must(!rdma_create_id(channel, &id, NULL, space), "rdma_create_id");
+	set_option(id, RDMA_OPTION_HAWSER_CONNECT_TIMEOUT, timeout_ms);
+	set_option(id, RDMA_OPTION_HAWSER_KEEPALIVE, keepalive_ms);
 	must(!rdma_resolve_addr(id, NULL, (struct sockaddr *)&address, 60000), "rdma_resolve_addr");
 	must(next_event_of(id) == RDMA_CM_EVENT_ADDR_RESOLVED, "resolving the address");
 	must(!rdma_resolve_route(id, 60000), "rdma_resolve_route");
@@ -184,7 +196,7 @@ int main(int argc, char **argv)
 {
 	int option;
 
-	while ((option = getopt(argc, argv, "a:cd:in:p:Q:ru")) != -1) {
+	while ((option = getopt(argc, argv, "a:cd:ik:n:p:Q:rt:u")) != -1) {
 		unsigned int number = optarg ? strtoul(optarg, NULL, 0) : 0;
 
 		if (option == 'a' && inet_aton(optarg, &address.sin_addr))
@@ -195,6 +207,10 @@ int main(int argc, char **argv)
 			delay_ms = number;
 		else if (option == 'i')
 			ignores_close = true;
+		else if (option == 'k')
+			keepalive_ms = number;
+		else if (option == 't')
+			timeout_ms = number;
 		else if (option == 'n')
 			count = number;
 		else if (option == 'p')
