@@ -42,7 +42,8 @@ class Event:
 
     def __str__(self) -> str:
         unit = {"loss": "%", "delay": " ms"}.get(self.kind, "")
-        words = [self.kind, self.cable and "on the second cable", self.side and f"at the {self.side}",
+        words = [self.kind, self.cable and "on the second cable",
+                 self.side and f"at the {self.side}",
                  self.amount and f"of {self.amount}{unit}",
                  self.inside and f"around ({self.inside}) and",
                  self.seconds and f"for {self.seconds:g} s"]

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The client's choice of chunks, its backoff, and the errnos of a failed connect. */
+#include <rdma/ib_cm.h>
 #include "../client/plan.c"
 #include "../common/cause.c"
 #include "seeded.h"
