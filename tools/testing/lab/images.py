@@ -159,9 +159,9 @@ def initramfs(kernel: Kernel) -> Path:
         toolchain.run(toolchain.tool("gcc"), "-O2", "-Wall", "-Werror", "-o", tree / "agent",
                       BOOT / "agent.c")
         present = {path.stem for path in stock_folder(kernel).rglob("*.ko")}
-        plan = host("modprobe", "-C", "/dev/null", "-d", stock(kernel) / "tree", "-S",
-                    kernel.release, "--show-depends", "-a",
-                    *(name for name in BOOT_MODULES if name in present))
+        plan = "".join(host("modprobe", "-C", "/dev/null", "-d", stock(kernel) / "tree", "-S",
+                            kernel.release, "--show-depends", name) + "\n"
+                       for name in BOOT_MODULES if name in present)
         modules = dict.fromkeys(Path(line.split()[1]) for line in plan.splitlines()
                                 if line.startswith("insmod"))
         for module in modules:
