@@ -98,10 +98,6 @@ DEFINE_LOCK_GUARD_1(read_lock_irqsave, rwlock_t, read_lock_irqsave(_T->lock, _T-
 })
 #endif
 
-#ifndef HAVE_LOCK_SET_CMP_FN
-#define lock_set_cmp_fn(...)
-#endif
-
 #ifndef HAVE_DST_RT6_INFO
 #define dst_rt6_info(entry) container_of(entry, struct rt6_info, dst)
 #endif

@@ -59,11 +59,6 @@ HAVE(LIST_COUNT_NODES, struct list_head *head)
 	list_count_nodes(head);
 }
 
-HAVE(LOCK_SET_CMP_FN, struct mutex *mutex)
-{
-	lock_set_cmp_fn(mutex, NULL, NULL);
-}
-
 HAVE(DST_RT6_INFO, struct dst_entry *dst)
 {
 	dst_rt6_info(dst)->rt6i_flags = 0;

@@ -37,23 +37,24 @@ struct rdma_layer {
 	u8 nr_inputs;
 };
 
-#define RDMA_TRAIL_STEPS 16
+/* Enough for a handshake that fails.  Every id carries them, in each layer. */
+#define RDMA_TRAIL_STEPS 8
 
 /**
  * struct rdma_trail_step - one input to a state machine
  * @time: low bits of jiffies, at the latest repeat
  * @code: an errno, a reject code or 0
  * @reason: an enum rdma_reason
- * @repeats: how many more times the same step followed
+ * @repeats: how many more times the same step followed, up to 255
  * @from: the state before
  * @input: the input
  * @to: the state after
  */
 struct rdma_trail_step {
 	u32 time;
-	s32 code;
+	s16 code;
 	u16 reason;
-	u16 repeats;
+	u8 repeats;
 	u8 from;
 	u8 input;
 	u8 to;
@@ -87,7 +88,7 @@ static inline void rdma_trail_add(struct rdma_trail *trail, u8 from, u8 input,
 	if (trail->count && last->from == from && last->input == input &&
 	    last->to == to && last->reason == reason) {
 		last->time = jiffies;
-		if (last->repeats < U16_MAX)
+		if (last->repeats < U8_MAX)
 			last->repeats++;
 		return;
 	}

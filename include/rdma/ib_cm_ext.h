@@ -6,6 +6,7 @@
 #include <linux/bits.h>
 #include <rdma/cm_flight.h>
 
+struct ib_cm_event;
 struct ib_cm_id;
 
 /* How long ib_prepare_cm_mra() asks a peer to wait, as an IBA time: 68 s. */
@@ -13,27 +14,31 @@ struct ib_cm_id;
 
 /**
  * enum ib_cm_id_flags - promises that a consumer makes about an id
- * @IB_CM_ID_QUICK: Its handler waits for nothing slow (the network, user
- *	memory, a device, another handler), so it may run on the port's receive
- *	worker.  On a listener this covers the request callbacks, and holds only
- *	while every sharer of the listener has promised it.  Not inherited.
  * @IB_CM_ID_REPORTED: The consumer files the flight report when the connection
  *	fails, with ib_cm_get_progress().  A listener's children inherit it.
  * @IB_CM_ID_HOLDS: This listener is destroyed before its device goes.  A REQ
- *	whose callback returns -ENOMEM may then be held and offered again, with a
- *	new id, as if the peer had repeated it.
+ *	whose callback returns -ENOMEM may then be held and offered again, as if the
+ *	peer had repeated it.
  */
 enum ib_cm_id_flags {
-	IB_CM_ID_QUICK		= BIT(0),
 	IB_CM_ID_REPORTED	= BIT(1),
 	IB_CM_ID_HOLDS		= BIT(2),
 };
 
-/*
- * Any context.  A sharer of a listener sets its flags once, after
- * ib_cm_insert_listen(); one that is not quick ends quick delivery for good.
- */
+/* Any context. */
 void ib_cm_set_flags(struct ib_cm_id *cm_id, unsigned int flags);
+
+/*
+ * Is offered an event first, on the port's receive worker, which saves a switch of
+ * task.  It must not wait for a consumer's lock, or for memory without end.  If it
+ * would, it does nothing and returns false, and the id's handler gets the event on
+ * another worker.  Otherwise *@result is what that handler would return.
+ */
+typedef bool (*ib_cm_nowait_handler)(struct ib_cm_id *cm_id, const struct ib_cm_event *event,
+				     int *result);
+
+/* A listener's is offered the requests, and is not inherited.  Any context. */
+void ib_cm_set_nowait_handler(struct ib_cm_id *cm_id, ib_cm_nowait_handler handler);
 
 /*
  * Whose id this is, for reports and so that each user is paced alone.  Before its

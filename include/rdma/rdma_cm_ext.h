@@ -2,10 +2,8 @@
 /*
  * What our rdma_cm offers beyond the stock API.
  *
- * An id from rdma_create_user_id(), and each child of one, is quick: its handler
- * may run inside rdma_resolve_addr() and rdma_resolve_route(), or on a port's
- * receive worker, and so must wait for nothing slow.  A kernel id's handler
- * never runs inside one of its own calls.
+ * The handler of an id from rdma_create_user_id() may run inside rdma_resolve_addr()
+ * and rdma_resolve_route().  A kernel id's never runs inside one of its own calls.
  */
 #ifndef _RDMA_RDMA_CM_EXT_H
 #define _RDMA_RDMA_CM_EXT_H
@@ -32,6 +30,7 @@ enum rdma_reason rdma_get_cause(struct rdma_cm_id *id);
 void rdma_set_reporting(struct rdma_cm_id *id, enum rdma_reporting reporting);
 int rdma_set_connect_timeout(struct rdma_cm_id *id, int ms);
 int rdma_set_keepalive(struct rdma_cm_id *id, int ms);
+void rdma_set_nowait(struct rdma_cm_id *id, bool (*prepare)(struct rdma_cm_id *id));
 void rdma_note_failure(struct rdma_cm_id *id);
 void rdma_abandon_connect(struct rdma_cm_id *id);
 

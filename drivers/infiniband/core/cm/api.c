@@ -29,7 +29,7 @@ static int cm_send(struct ib_cm_id *cm_id, enum cm_input input, struct cm_msg *m
 /* What a new request replaces in its id. */
 struct cm_attempt {
 	struct cm_av av;
-	struct cm_av alt_av;
+	struct cm_av *alt_av;
 	union ib_gid dgid;
 	struct cm_qp qp;
 	__be64 service_id;
@@ -42,15 +42,20 @@ static int cm_start(struct cm_id *id, struct cm_attempt *attempt, struct cm_step
 {
 	struct cm_peer *peer = cm_peer_get(&attempt->av, be64_to_cpu(attempt->service_id),
 					   id->owner.uid, GFP_KERNEL);
+	struct cm_mad *kept = kmalloc(sizeof(*kept), GFP_KERNEL);
 	unsigned long flags;
 	int err = -ENOMEM;
 
-	if (!peer)
+	if (!peer || !kept)
 		goto release;
+	if (step->input == CM_IN_SEND_REQ && cm_peer_loses_replies(peer))
+		step->msg->local_timeout = min(step->msg->local_timeout, CM_BRISK_TIMEOUT);
 
 	spin_lock_irqsave(&id->lock, flags);
 	if (cm_allows(id, step->input)) {
 		swap(id->peer, peer);
+		swap(id->kept, kept);
+		id->kept_kind = CM_NO_MSG;
 		swap(id->av, attempt->av);
 		swap(id->alt_av, attempt->alt_av);
 		id->dgid = attempt->dgid;
@@ -67,11 +72,12 @@ static int cm_start(struct cm_id *id, struct cm_attempt *attempt, struct cm_step
 	}
 	err = cm_step(id, step);
 	cm_id_unlock(id, flags);
+release:
 	if (peer)
 		cm_peer_put(peer);
-release:
+	kfree(kept);
 	cm_av_release(&attempt->av);
-	cm_av_release(&attempt->alt_av);
+	cm_av_free(&attempt->alt_av);
 	return err;
 }
 
@@ -128,7 +134,7 @@ static int cm_req_add_paths(struct cm_msg *req, struct cm_attempt *attempt,
 	if (!param->alternate_path)
 		return 0;
 
-	err = cm_av_from_path(&attempt->alt_av, dev, param->alternate_path, NULL);
+	err = cm_av_alloc(&attempt->alt_av, dev, param->alternate_path);
 	if (err)
 		cm_av_release(&attempt->av);
 	else

@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * The only caller of consumers' handlers.  A request passes through two
- * mailboxes: the listener's puts requests in order, and the new id's runs the
- * callback.
- */
+/* The only caller of consumers' handlers. */
 #include "rx.h"
 
 static struct cm_id *cm_mailbox_owner(struct rdma_mailbox *box)
@@ -18,7 +14,6 @@ static void cm_describe_req(struct ib_cm_req_event_param *param, struct cm_id *i
 
 	/* The peer's "local" is our "remote", and its initiator is our responder. */
 	*param = (struct ib_cm_req_event_param){
-		.listen_id = &rx->listener->pub,
 		.bth_pkey = rx->bth_pkey,
 		.port = id->av.port->num,
 		.primary_path = &rx->path,
@@ -87,7 +82,6 @@ static void cm_describe(struct ib_cm_event *event, struct cm_id *id, struct cm_r
 		break;
 	case CM_SIDR_REQ:
 		event->param.sidr_req_rcvd = (struct ib_cm_sidr_req_event_param){
-			.listen_id = &rx->listener->pub,
 			.service_id = cpu_to_be64(msg->service_id),
 			.sgid_attr = id->av.ah.grh.sgid_attr,
 			.bth_pkey = rx->bth_pkey,
@@ -110,70 +104,109 @@ static void cm_describe(struct ib_cm_event *event, struct cm_id *id, struct cm_r
 	}
 }
 
-/* Hand a request to the listener's consumer, or if @listener is NULL refuse it. */
-static void cm_hand_over(struct cm_id *listener, struct cm_rx *rx)
+/* With a @nowait_handler, false if that has declined. */
+static bool cm_event_call(struct cm_id *id, const struct ib_cm_event *event,
+			  ib_cm_nowait_handler nowait_handler, int *result)
 {
-	struct cm_id *child = rx->child;
-	enum ib_cm_state state = READ_ONCE(child->pub.state);
+	ib_cm_handler handler = READ_ONCE(id->pub.cm_handler);
 
-	atomic_dec(&rx->listener->listener.queued);
-	/* An idle one was withdrawn while it waited, and nobody need hear of it. */
-	if (!listener || state == IB_CM_IDLE || state == IB_CM_TIMEWAIT) {
-		cm_id_destroy(child, 0);
-	} else {
-		child->pub.cm_handler = listener->pub.cm_handler;
-		child->pub.context = listener->pub.context;
-		ib_cm_set_flags(&child->pub, READ_ONCE(listener->flags) & IB_CM_ID_REPORTED);
-		rdma_mailbox_run_first(&child->mailbox);
-	}
-
-	/* The consumer has seen that id destroyed, so the request needs another. */
-	if (rx->no_room && !cm_backlog_expired(rx) && cm_backlog_admits(listener, rx))
-		cm_request_admit(listener, rx);
-	else if (listener && rx->was_held)
-		cm_backlog_advance(listener);
-	cm_rx_put(rx);
+	if (nowait_handler)
+		return nowait_handler(&id->pub, event, result);
+	*result = handler(&id->pub, event);
+	return true;
 }
 
-static void cm_deliver(struct rdma_mailbox *box, struct rdma_letter *mail)
+/* Also undoes whatever a consumer that had no room did to @child. */
+static void cm_child_inherit(struct cm_id *child, struct cm_id *listener)
+{
+	guard(spinlock_irq)(&child->lock);
+	child->pub.cm_handler = listener->pub.cm_handler;
+	child->pub.context = listener->pub.context;
+	WRITE_ONCE(child->nowait_handler, NULL);
+	WRITE_ONCE(child->flags, READ_ONCE(listener->flags) & IB_CM_ID_REPORTED);
+	child->owner = (struct rdma_owner){};
+	child->note = IB_CM_NOTE_NONE;
+	child->keepalive_ms = 0;
+}
+
+/*
+ * The last leg of a request's way: it is its new id's first event.  If *@result is 0,
+ * the consumer owns that id, and may have destroyed it already.  Otherwise the caller
+ * still does.  False if @nowait kept the consumer from being asked.
+ */
+bool cm_event_offer(struct cm_id *listener, struct cm_rx *rx, bool nowait, int *result)
+{
+	struct ib_cm_event event = { .event = rx->letter.event - 1 };
+	struct cm_id *child = rx->child;
+	bool asked;
+
+	cm_child_inherit(child, listener);
+	cm_describe(&event, child, rx);
+	if (rx->msg.kind == CM_REQ)
+		event.param.req_rcvd.listen_id = &listener->pub;
+	else
+		event.param.sidr_req_rcvd.listen_id = &listener->pub;
+
+	rdma_mailbox_enter(&child->mailbox);
+	asked = cm_event_call(child, &event, nowait ? READ_ONCE(listener->nowait_handler) : NULL,
+			      result);
+	if (asked && !*result)
+		rdma_mailbox_resume(&child->mailbox);
+	rdma_mailbox_leave(&child->mailbox);
+	return asked;
+}
+
+/* The message that @mail is part of, if any. */
+static struct cm_rx *cm_letter_rx(struct rdma_letter *mail)
 {
 	struct cm_letter *letter = container_of(mail, struct cm_letter, letter);
-	struct cm_id *id = cm_mailbox_owner(box);
-	struct ib_cm_event event = {};
-	struct cm_rx *rx = NULL;
-	ib_cm_handler handler;
-	int err;
 
-	if (letter->event == CM_EV_NONE) {
-		cm_hand_over(id, container_of(letter, struct cm_rx, introduction));
-		return;
-	}
+	return letter->received ? container_of(letter, struct cm_rx, letter) : NULL;
+}
 
-	event.event = letter->event - 1;
-	if (letter->received) {
-		rx = container_of(letter, struct cm_rx, letter);
+static bool cm_event_deliver(struct cm_id *id, struct rdma_letter *mail, bool nowait)
+{
+	struct cm_letter *letter = container_of(mail, struct cm_letter, letter);
+	struct ib_cm_event event = { .event = letter->event - 1 };
+	struct cm_rx *rx = cm_letter_rx(mail);
+	int result;
+
+	if (rx && rx->child)
+		return cm_backlog_offer(id, rx, nowait);
+	if (rx)
 		cm_describe(&event, id, rx);
-	} else if (letter == &id->notices[CM_NOTICE_ERROR]) {
+	else if (letter == &id->notices[CM_NOTICE_ERROR])
 		event.param.send_status = id->send_status;
-	}
-	handler = READ_ONCE(id->pub.cm_handler);
-	err = handler(&id->pub, &event);
-	if (rx && rx->child == id)
-		rx->no_room = err == -ENOMEM && READ_ONCE(id->pub.state) == IB_CM_REQ_RCVD;
+
+	if (!cm_event_call(id, &event, nowait ? READ_ONCE(id->nowait_handler) : NULL, &result))
+		return false;
 	if (rx)
 		cm_rx_put(rx);
-	if (err)
-		cm_id_destroy(id, err);
+	if (result)
+		cm_id_destroy(id, result);
+	return true;
 }
 
-static void cm_discard(struct rdma_mailbox *box, struct rdma_letter *mail)
+static void cm_mailbox_deliver(struct rdma_mailbox *box, struct rdma_letter *mail)
 {
-	struct cm_letter *letter = container_of(mail, struct cm_letter, letter);
+	cm_event_deliver(cm_mailbox_owner(box), mail, false);
+}
 
-	if (letter->event == CM_EV_NONE)
-		cm_hand_over(NULL, container_of(letter, struct cm_rx, introduction));
-	else if (letter->received)
-		cm_rx_put(container_of(letter, struct cm_rx, letter));
+static bool cm_mailbox_try_deliver(struct rdma_mailbox *box, struct rdma_letter *mail)
+{
+	struct cm_id *id = cm_mailbox_owner(box);
+
+	return READ_ONCE(id->nowait_handler) && cm_event_deliver(id, mail, true);
+}
+
+static void cm_mailbox_discard(struct rdma_mailbox *box, struct rdma_letter *mail)
+{
+	struct cm_rx *rx = cm_letter_rx(mail);
+
+	if (rx && rx->child)
+		cm_backlog_drop(cm_mailbox_owner(box), rx, 0);
+	else if (rx)
+		cm_rx_put(rx);
 }
 
 static void cm_mailbox_get(struct rdma_mailbox *box)
@@ -187,8 +220,9 @@ static void cm_mailbox_put(struct rdma_mailbox *box)
 }
 
 static const struct rdma_mailbox_ops cm_mailbox_ops = {
-	.deliver	= cm_deliver,
-	.discard	= cm_discard,
+	.deliver	= cm_mailbox_deliver,
+	.try_deliver	= cm_mailbox_try_deliver,
+	.discard	= cm_mailbox_discard,
 	.get		= cm_mailbox_get,
 	.put		= cm_mailbox_put,
 };
@@ -223,27 +257,19 @@ void cm_event_queue(struct cm_id *id, enum cm_event event, struct cm_rx *rx)
 		rdma_mailbox_post(&id->mailbox, &letter->letter);
 		return;
 	}
+	/* A request's letter goes to its listener. */
+	if (cm_is_request(rx->msg.kind))
+		return;
 	kref_get(&rx->ref);
 	if (!rdma_mailbox_add(&id->mailbox, &letter->letter))
 		cm_rx_put(rx);
 }
 
-/* May run callbacks on this thread. */
+/* May run the nowait handler on this thread. */
 void cm_events_start(struct cm_id *id)
 {
-	if (READ_ONCE(id->flags) & IB_CM_ID_QUICK && !READ_ONCE(id->listener.unvouched))
-		rdma_mailbox_run(&id->mailbox);
+	if (READ_ONCE(id->nowait_handler))
+		rdma_mailbox_try(&id->mailbox);
 	else
 		rdma_mailbox_kick(&id->mailbox);
-}
-
-/* Pass on @rx->child, whose paused mailbox holds the request.  Takes over the child. */
-void cm_event_introduce(struct cm_id *listener, struct cm_rx *rx)
-{
-	atomic_inc(&listener->listener.queued);
-	kref_get(&rx->ref);
-	if (rdma_mailbox_add(&listener->mailbox, &rx->introduction.letter))
-		cm_events_start(listener);
-	else
-		cm_hand_over(NULL, rx);
 }

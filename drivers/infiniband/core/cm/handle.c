@@ -131,28 +131,40 @@ static struct cm_handle *cm_handle_find(struct cm_port *port, struct rdma_ah_att
 	return handle;
 }
 
-static int cm_handle_post_shared(struct cm_av *av, struct ib_mad_send_buf *buf)
+/* Counts @buf as a user of its handle.  Returns that if it is ready; else @buf waits for it. */
+static struct cm_handle *cm_handle_use(struct cm_av *av, struct ib_mad_send_buf *buf)
 {
 	struct cm_handle *handle;
-	int err;
 
 	guard(spinlock_irqsave)(&av->port->handles.lock);
 	handle = cm_handle_find(av->port, &av->ah);
 	if (!handle)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 	handle->recent = true;
-	if (handle->ready) {
-		err = cm_handle_send(handle, buf);
-		handle->users += !err;
-		return err;
-	}
+	handle->users++;
+	if (handle->ready)
+		return handle;
 	if (handle->first)
 		handle->last->context[1] = buf;
 	else
 		handle->first = buf;
 	handle->last = buf;
-	handle->users++;
-	return 0;
+	return NULL;
+}
+
+static int cm_handle_post_shared(struct cm_av *av, struct ib_mad_send_buf *buf)
+{
+	struct cm_handle *handle = cm_handle_use(av, buf);
+	int err;
+
+	if (IS_ERR_OR_NULL(handle))
+		return PTR_ERR_OR_ZERO(handle);
+	err = cm_handle_send(handle, buf);
+	if (err) {
+		guard(spinlock_irqsave)(&av->port->handles.lock);
+		handle->users--;
+	}
+	return err;
 }
 
 /* Unless this fails, cm_port_finish() follows.  Any context, with the agent held. */

@@ -33,6 +33,8 @@ static void cm_id_free(struct kref *ref)
 		cm_peer_put(id->peer);
 	if (id->dev)
 		cm_device_put(id->dev);
+	kfree(id->kept);
+	kfree(id->listener);
 	call_rcu(&id->rcu, cm_id_free_rcu);
 }
 
@@ -101,7 +103,7 @@ void cm_id_retire(struct cm_id *id)
 
 	/* Before the device may go, which is as soon as it has no orphans. */
 	cm_av_release(&id->av);
-	cm_av_release(&id->alt_av);
+	cm_av_free(&id->alt_av);
 	cm_index_remove(id);
 	if (id->dev) {
 		spin_lock(&id->dev->lock);
@@ -184,7 +186,8 @@ void cm_id_destroy(struct cm_id *id, int error)
 
 	kref_get(&id->ref);
 	rdma_mailbox_close(&id->mailbox);
-	cm_backlog_close(id);
+	if (id->listener)
+		cm_backlog_close(id);
 
 	spin_lock_irqsave(&id->lock, flags);
 	if (cm_id_leaves_quietly(id, error)) {
@@ -195,7 +198,7 @@ void cm_id_destroy(struct cm_id *id, int error)
 	if (!cm_step(id, &step) && cm_traits[id->state].orphan) {
 		/* A deleted GID keeps its index for as long as anything holds it. */
 		cm_av_loosen(&id->av);
-		cm_av_release(&id->alt_av);
+		cm_av_free(&id->alt_av);
 		if (!cm_orphan_adopt(id))
 			cm_orphan_end(id);
 	}
@@ -245,11 +248,15 @@ void ib_cm_set_flags(struct ib_cm_id *cm_id, unsigned int flags)
 	struct cm_id *id = to_cm_id(cm_id);
 
 	guard(spinlock_irqsave)(&id->lock);
-	if (id->listener.unvouched && flags & IB_CM_ID_QUICK)
-		WRITE_ONCE(id->listener.unvouched, id->listener.unvouched - 1);
 	WRITE_ONCE(id->flags, flags);
 }
 EXPORT_SYMBOL_GPL(ib_cm_set_flags);
+
+void ib_cm_set_nowait_handler(struct ib_cm_id *cm_id, ib_cm_nowait_handler handler)
+{
+	WRITE_ONCE(to_cm_id(cm_id)->nowait_handler, handler);
+}
+EXPORT_SYMBOL_GPL(ib_cm_set_nowait_handler);
 
 void ib_cm_set_owner(struct ib_cm_id *cm_id, const struct rdma_owner *owner)
 {

@@ -89,10 +89,14 @@ struct cm_wait {
 	u8 round;
 	u8 denials;
 
+	/* Probes that were answered while a DREQ was not. */
+	bool probing;
+	u8 probes_answered;
+
 	/* Under the peer's lock. */
-	struct list_head turn;
 	u8 lane;
 	bool has_credit;
+	struct list_head turn;
 };
 
 /* What the two ends agreed, for the QP. */
@@ -110,37 +114,43 @@ struct cm_qp {
 	u8 rnr_retry_count;
 };
 
+/* What only a listener has. */
 struct cm_listener {
+	struct cm_id *id;
 	u32 sharers;		/* under cm_listen_mutex */
-	u32 unvouched;		/* sharers that have not promised to be quick */
-	atomic_t queued;	/* requests in the mailbox */
 
-	/* For backlog.c. */
-	bool open;
-	u16 pause;		/* in jiffies, before the next offer */
+	/* For backlog.c, under the id's lock. */
+	bool closed;
+	u16 pause;		/* in jiffies, before a held request is offered again */
+	u32 length;		/* requests in the mailbox or held */
 	struct list_head held;
 	struct delayed_work timer;
 };
 
 struct cm_id {
 	struct ib_cm_id pub;
-	struct kref ref;	/* one until GONE, and one for each user */
-	struct rcu_head rcu;
 	struct cm_device *dev;	/* NULL if the device has no CM */
+	struct cm_listener *listener;	/* set once */
+	ib_cm_nowait_handler nowait_handler;
 	struct rdma_mailbox mailbox;
-	struct list_head orphan_node;	/* under the device's lock */
+	union {
+		struct list_head orphan_node;	/* under the device's lock */
+		struct rcu_head rcu;
+	};
+	struct kref ref;	/* one until GONE, and one for each user */
 
 	spinlock_t lock;	/* guards the rest, and the states in pub */
 	enum cm_state state;
-	unsigned int flags;
+	u8 flags;
 	bool passive;
 	bool pacer_due;		/* cm_id_unlock() is to run the pacer */
-	struct cm_listener listener;
+	u8 kept_kind;		/* of the last message that it made; see kept.c */
+	struct cm_mad *kept;
 	struct cm_entry entries[CM_NR_KEYS];
 
 	struct cm_peer *peer;
 	struct cm_av av;
-	struct cm_av alt_av;
+	struct cm_av *alt_av;	/* seldom has one */
 	union ib_gid dgid;	/* for reports: on InfiniBand, av may have only a LID */
 	struct cm_qp qp;
 	u64 tid;		/* of the exchange that we are answering */
@@ -157,7 +167,6 @@ struct cm_id {
 	unsigned long entered;	/* this state */
 	unsigned long fake_now;	/* for tests; 0 means the real clock */
 	struct cm_wait wait;
-	struct cm_mad kept;
 
 	u8 note;		/* see note.c */
 	u8 peer_note;
@@ -204,12 +213,12 @@ void cm_id_destroy(struct cm_id *id, int error);
 void cm_orphans_end(struct cm_device *dev);
 
 /* backlog.c */
-void cm_backlog_open(struct cm_id *listener);
-void cm_backlog_close(struct cm_id *id);
-bool cm_backlog_admits(struct cm_id *listener, const struct cm_rx *rx);
-bool cm_backlog_hold(struct cm_id *listener, struct cm_rx *rx);
-bool cm_backlog_expired(const struct cm_rx *rx);
-void cm_backlog_advance(struct cm_id *listener);
+void cm_backlog_init(struct cm_listener *backlog, struct cm_id *id);
+void cm_backlog_close(struct cm_id *listener);
+bool cm_backlog_is_full(struct cm_id *listener);
+void cm_backlog_add(struct cm_id *listener, struct cm_rx *rx);
+bool cm_backlog_offer(struct cm_id *listener, struct cm_rx *rx, bool nowait);
+void cm_backlog_drop(struct cm_id *listener, struct cm_rx *rx, int error);
 
 /* index.c */
 int cm_index_init(void);
@@ -235,7 +244,13 @@ int cm_step_lap(struct cm_id *id, enum cm_lap_input input, struct cm_step *step)
 /* api.c */
 int cm_send_mra(struct cm_id *id, u8 timeout, bool later, const void *data, u8 len);
 
+/* kept.c */
+bool cm_can_rebuild(const struct cm_msg *msg);
+void cm_keep(struct cm_id *id, enum cm_kind kind, const struct cm_mad *mad);
+void cm_kept_copy(struct cm_id *id, struct cm_mad *mad);
+
 /* send.c */
+void cm_compose(struct cm_id *id, struct cm_msg *msg, struct cm_mad *mad);
 int cm_act(struct cm_id *id, const struct cm_cell *cell, struct cm_step *step);
 void cm_send_probe(struct cm_id *id);
 void cm_send_check(struct cm_id *id);
@@ -275,6 +290,7 @@ void cm_wait_extend(struct cm_id *id, u32 service_timeout);
 bool cm_wait_outlasts_stale(struct cm_id *id);
 void cm_wait_refused(struct cm_id *id);
 bool cm_wait_outlasts_absence(struct cm_id *id);
+bool cm_wait_dreq_has_arrived(struct cm_id *id);
 void cm_wait_end(struct cm_id *id, bool answered);
 void cm_wait_unsent(struct cm_id *id, enum rdma_reason reason);
 enum rdma_reason cm_wait_obstacle(const struct cm_id *id);
@@ -284,7 +300,7 @@ void cm_wait_progress(struct cm_id *id, struct rdma_progress *progress);
 void cm_events_init(struct cm_id *id);
 void cm_event_queue(struct cm_id *id, enum cm_event event, struct cm_rx *rx);
 void cm_events_start(struct cm_id *id);
-void cm_event_introduce(struct cm_id *listener, struct cm_rx *rx);
+bool cm_event_offer(struct cm_id *listener, struct cm_rx *rx, bool nowait, int *result);
 
 /* report.c */
 extern const struct rdma_layer cm_layer;

@@ -9,7 +9,7 @@ static bool cm_lap_is_for(struct cm_id *id, const struct cm_msg *lap)
 	return id->state == CM_ESTABLISHED && id->pub.remote_id == cpu_to_be32(lap->local_id);
 }
 
-static enum rdma_reason cm_lap_take(struct cm_id *id, struct cm_rx *rx, struct cm_av *av)
+static enum rdma_reason cm_lap_take(struct cm_id *id, struct cm_rx *rx, struct cm_av **av)
 {
 	struct cm_qp qp;
 
@@ -21,7 +21,7 @@ static enum rdma_reason cm_lap_take(struct cm_id *id, struct cm_rx *rx, struct c
 	if (id->dev != rx->port->dev || rdma_protocol_roce(id->dev->ib, rx->port->num))
 		return RDMA_REASON_IB_UNEXPECTED;
 	cm_path_from_lap(rx, &qp);
-	if (cm_av_from_path(av, id->dev, &rx->alt_path, NULL))
+	if (cm_av_alloc(av, id->dev, &rx->alt_path))
 		return RDMA_REASON_IB_BAD_PATH;
 
 	guard(spinlock_irqsave)(&id->lock);
@@ -37,10 +37,10 @@ static enum rdma_reason cm_lap_take(struct cm_id *id, struct cm_rx *rx, struct c
 
 void cm_rx_lap(struct cm_id *id, struct cm_rx *rx)
 {
-	struct cm_av av = {};
+	struct cm_av *av = NULL;
 	enum rdma_reason dropped = cm_lap_take(id, rx, &av);
 
-	cm_av_release(&av);
+	cm_av_free(&av);
 	if (dropped)
 		rdma_flight_count(&init_net, dropped);
 	cm_rx_send_answer(rx);
@@ -55,10 +55,10 @@ int cm_lap_migrate(struct cm_id *id)
 
 	guard(spinlock_irqsave)(&id->lock);
 	err = cm_step_lap(id, CM_LAP_IN_MIGRATED, &(struct cm_step){});
-	if (err || !id->alt_av.port)
+	if (err || !id->alt_av)
 		return err;
-	rdma_replace_ah_attr(&id->av.ah, &id->alt_av.ah);
-	id->av = id->alt_av;
+	rdma_replace_ah_attr(&id->av.ah, &id->alt_av->ah);
+	id->av = *id->alt_av;
 
 	/* Keepalive is to judge the new path, and not by the old one's silence. */
 	peer = cm_peer_get(&id->av, id->peer->key.service_id, id->owner.uid, GFP_ATOMIC);

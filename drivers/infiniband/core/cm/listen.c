@@ -20,11 +20,14 @@ struct cm_id *cm_listener_find(struct ib_device *device, u64 service_id)
 
 static int cm_listen(struct cm_id *id, __be64 service_id)
 {
+	struct cm_listener *listener __free(kfree) = kzalloc(sizeof(*listener), GFP_KERNEL);
 	struct cm_key key;
 	int err;
 
 	lockdep_assert_held(&cm_listen_mutex);
 
+	if (!listener)
+		return -ENOMEM;
 	if (service_id == IB_CM_ASSIGN_SERVICE_ID)
 		service_id |= cpu_to_be64(cm_assigned_services++);
 	else if ((service_id & IB_SERVICE_ID_AGN_MASK) == IB_CM_ASSIGN_SERVICE_ID)
@@ -37,9 +40,9 @@ static int cm_listen(struct cm_id *id, __be64 service_id)
 		if (err)
 			return err == -EEXIST ? -EBUSY : err;
 		id->pub.service_id = service_id;
-		cm_backlog_open(id);
-		id->listener.sharers = 1;
-		id->listener.unvouched = !(id->flags & IB_CM_ID_QUICK);
+		listener->sharers = 1;
+		cm_backlog_init(listener, id);
+		id->listener = no_free_ptr(listener);
 	}
 	return cm_step(id, &(struct cm_step){ CM_IN_LISTEN });
 }
@@ -47,12 +50,12 @@ static int cm_listen(struct cm_id *id, __be64 service_id)
 /* One consumer is done with @id.  True if that leaves it to be destroyed. */
 bool cm_listener_leave(struct cm_id *id)
 {
-	if (!READ_ONCE(id->listener.sharers))
+	if (!id->listener)
 		return true;
 
 	guard(mutex)(&cm_listen_mutex);
-	WRITE_ONCE(id->listener.sharers, id->listener.sharers - 1);
-	if (id->listener.sharers)
+	WRITE_ONCE(id->listener->sharers, id->listener->sharers - 1);
+	if (id->listener->sharers)
 		return false;
 	/* Now, so that nobody joins a listener that is closing. */
 	scoped_guard(spinlock_irq, &id->lock)
@@ -86,9 +89,7 @@ static struct ib_cm_id *cm_listener_join(struct cm_id *id, ib_cm_handler handler
 	if (id->pub.cm_handler != handler || id->pub.context)
 		return ERR_PTR(-EINVAL);
 
-	guard(spinlock_irq)(&id->lock);
-	WRITE_ONCE(id->listener.sharers, id->listener.sharers + 1);
-	WRITE_ONCE(id->listener.unvouched, id->listener.unvouched + 1);
+	WRITE_ONCE(id->listener->sharers, id->listener->sharers + 1);
 	return &id->pub;
 }
 

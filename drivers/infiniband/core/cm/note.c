@@ -67,22 +67,11 @@ void cm_note_attach(struct cm_id *id, struct cm_msg *msg, u8 bytes[CM_NOTE_SIZE]
 /* Before a DREQ is repeated.  The peer acts on the first copy that it gets. */
 void cm_note_lateness(struct cm_id *id)
 {
-	u8 bytes[CM_NOTE_SIZE];
-	struct cm_mad mad;
-	struct cm_msg msg;
-
 	lockdep_assert_held(&id->lock);
 
-	if (id->note || !id->wait.sends ||
-	    ktime_get_ns() - id->wait.sent_ns < (u64)RDMA_STALL_MS * NSEC_PER_MSEC)
-		return;
-	id->note = IB_CM_NOTE_LATE;
-	if (!cm_wire_decode(&id->kept, &msg) || memchr_inv(msg.data, 0, msg.data_len))
-		return;
-	msg.data_len = 0;
-	cm_note_attach(id, &msg, bytes);
-	cm_wire_encode(&msg, &mad);
-	id->kept = mad;
+	if (!id->note && id->wait.sends &&
+	    ktime_get_ns() - id->wait.sent_ns >= (u64)RDMA_STALL_MS * NSEC_PER_MSEC)
+		id->note = IB_CM_NOTE_LATE;
 }
 
 /* Take the note of a message that is about to move @id.  Returns the cause that it gives. */

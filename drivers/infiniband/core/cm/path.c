@@ -15,6 +15,27 @@ void cm_av_release(struct cm_av *av)
 	rdma_destroy_ah_attr(&av->ah);
 }
 
+/* As cm_av_from_path(), for an alternate path.  Sets *@av only if it succeeds. */
+int cm_av_alloc(struct cm_av **av, struct cm_device *dev, struct sa_path_rec *path)
+{
+	struct cm_av *new = kzalloc(sizeof(*new), GFP_KERNEL);
+	int err = new ? cm_av_from_path(new, dev, path, NULL) : -ENOMEM;
+
+	if (err)
+		kfree(new);
+	else
+		*av = new;
+	return err;
+}
+
+void cm_av_free(struct cm_av **av)
+{
+	if (*av)
+		cm_av_release(*av);
+	kfree(*av);
+	*av = NULL;
+}
+
 /* Let go of a RoCE GID.  cm_port_post_afresh() can still send from its address. */
 void cm_av_loosen(struct cm_av *av)
 {

@@ -13,6 +13,8 @@ int cm_av_resolve_back(struct cm_rx *rx);
 bool cm_av_would_clog(const struct cm_av *av);
 void cm_av_loosen(struct cm_av *av);
 void cm_av_release(struct cm_av *av);
+int cm_av_alloc(struct cm_av **av, struct cm_device *dev, struct sa_path_rec *path);
+void cm_av_free(struct cm_av **av);
 
 void cm_path_to_wire(struct cm_wire_path *wire, struct sa_path_rec *path, u8 ack_delay);
 void cm_paths_from_req(struct cm_rx *rx);

@@ -169,6 +169,14 @@ void cm_peer_heard(struct cm_peer *peer)
 	peer->probes = 0;
 }
 
+/* Whether to ask for brisk repeats of a REP. */
+bool cm_peer_loses_replies(struct cm_peer *peer)
+{
+	guard(spinlock_irqsave)(&peer->lock);
+	return peer->late_rep_ns && !READ_ONCE(cm_fixed_timers) &&
+	       ktime_get_ns() - peer->late_rep_ns < (u64)CM_BRISK_FOR_MS * NSEC_PER_MSEC;
+}
+
 void cm_peer_earn_repeats(struct cm_peer *peer, unsigned long count)
 {
 	lockdep_assert_held(&peer->lock);

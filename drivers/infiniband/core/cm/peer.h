@@ -83,6 +83,7 @@ struct cm_peer {
 	u32 last_serial;
 	u32 answered_serial;
 	u64 answered_ns;
+	u64 late_rep_ns;		/* when one last came so; 0 if never */
 
 	unsigned long heard_at;
 	unsigned long probed_at;
@@ -95,6 +96,7 @@ struct cm_peer *cm_peer_get(struct cm_av *av, u64 service_id, kuid_t user, gfp_t
 void cm_peer_put(struct cm_peer *peer);
 void cm_peers_forget(struct cm_device *dev);
 void cm_peer_heard(struct cm_peer *peer);
+bool cm_peer_loses_replies(struct cm_peer *peer);
 void cm_peer_earn_repeats(struct cm_peer *peer, unsigned long count);
 bool cm_peer_spend_repeat(struct cm_peer *peer);
 

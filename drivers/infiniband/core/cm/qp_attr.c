@@ -14,16 +14,19 @@ static bool cm_qp_initiates(const struct cm_qp *qp)
 
 static int cm_attr_alt_path(struct cm_id *id, struct ib_qp_attr *attr)
 {
-	attr->alt_ah_attr = id->alt_av.ah;
-	attr->alt_port_num = id->alt_av.port ? id->alt_av.port->num : 0;
-	attr->alt_pkey_index = id->alt_av.pkey_index;
-	attr->alt_timeout = id->alt_av.ack_timeout;
+	static const struct cm_av none;
+	const struct cm_av *av = id->alt_av ?: &none;
+
+	attr->alt_ah_attr = av->ah;
+	attr->alt_port_num = av->port ? av->port->num : 0;
+	attr->alt_pkey_index = av->pkey_index;
+	attr->alt_timeout = av->ack_timeout;
 	return IB_QP_ALT_PATH;
 }
 
 static bool cm_has_alt_path(struct cm_id *id)
 {
-	return id->alt_av.port && rdma_ah_get_dlid(&id->alt_av.ah);
+	return id->alt_av && rdma_ah_get_dlid(&id->alt_av->ah);
 }
 
 static int cm_attr_init(struct cm_id *id, struct ib_qp_attr *attr)

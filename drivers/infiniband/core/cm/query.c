@@ -50,7 +50,7 @@ void cm_query_make(struct cm_id *id, struct cm_mad *mad)
 {
 	struct cm_msg query;
 
-	cm_wire_decode(&id->kept, &query);
+	cm_wire_decode(id->kept, &query);
 	query.tid ^= id->wait.round;
 	query.service_id = CM_QUERY_SERVICE;
 	query.qpn = CM_QUERY_QPN;

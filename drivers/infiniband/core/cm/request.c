@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A received REQ or SIDR REQ is a repeat, is refused without an id, or gets a
- * new id that goes to the listener.
+ * The first leg of a request's way, on the port's receive worker.  A REQ or SIDR REQ
+ * is a repeat, is refused, or gets a new id and goes on to backlog.c.
  */
 #include "path.h"
 
@@ -102,7 +102,7 @@ static void cm_refuse(struct cm_rx *rx, enum rdma_reason reason, enum ib_cm_rej_
 }
 
 /* False if the REQ has been refused. */
-static bool cm_req_find_paths(struct cm_rx *rx, struct cm_av *av, struct cm_av *alt_av)
+static bool cm_req_find_paths(struct cm_rx *rx, struct cm_av *av, struct cm_av **alt_av)
 {
 	struct cm_device *dev = rx->port->dev;
 
@@ -125,7 +125,7 @@ static bool cm_req_find_paths(struct cm_rx *rx, struct cm_av *av, struct cm_av *
 	if (!rx->has_alt_path)
 		return true;
 
-	if (cm_av_from_path(alt_av, dev, &rx->alt_path, NULL)) {
+	if (cm_av_alloc(alt_av, dev, &rx->alt_path)) {
 		cm_refuse(rx, RDMA_REASON_IB_BAD_PATH, IB_CM_REJ_INVALID_ALT_GID);
 		return false;
 	}
@@ -137,7 +137,10 @@ static int cm_take_req(struct cm_id *id, struct cm_rx *rx)
 {
 	const struct cm_msg *req = &rx->msg;
 
-	id->try_ms = cm_iba_to_ms(req->local_timeout);
+	/* One of ours asks for brisk repeats, which we make anyway, not for less patience. */
+	id->try_ms = cm_iba_to_ms(req->local_timeout == CM_BRISK_TIMEOUT ?
+				  max(req->local_timeout, req->remote_timeout) :
+				  req->local_timeout);
 	id->max_copies = req->max_retries + 1;
 	id->dgid = rx->path.dgid;
 	id->qp = (struct cm_qp){
@@ -154,7 +157,7 @@ static int cm_take_req(struct cm_id *id, struct cm_rx *rx)
 	return cm_rx_claim_keys(id, rx, req->qpn);
 }
 
-/* Move the new @id out of IDLE, which leaves the request in its mailbox. */
+/* Move the new @id out of IDLE.  It now absorbs repeats, and hears of a withdrawal. */
 static int cm_child_start(struct cm_id *id, struct cm_rx *rx, struct cm_peer *peer)
 {
 	struct cm_step step = { .rx = rx };
@@ -190,6 +193,10 @@ static int cm_child_prepare(struct cm_id *id, struct cm_rx *rx)
 	if (id->dev != rx->port->dev)
 		return -ENODEV;
 
+	id->kept = kmalloc(sizeof(*id->kept), GFP_KERNEL);
+	if (!id->kept)
+		return -ENOMEM;
+
 	rdma_mailbox_pause(&id->mailbox);
 	if (ib_get_cached_pkey(id->dev->ib, rx->port->num, rx->mad->wc->pkey_index, &rx->bth_pkey))
 		rx->bth_pkey = 0;
@@ -203,23 +210,14 @@ static int cm_child_prepare(struct cm_id *id, struct cm_rx *rx)
 	return peer ? cm_child_start(id, rx, peer) : -ENOMEM;
 }
 
-/* Give the request an id, and pass that to the listener. */
-void cm_request_admit(struct cm_id *listener, struct cm_rx *rx)
+static void cm_request_admit(struct cm_id *listener, struct cm_rx *rx)
 {
-	struct cm_id *child;
-	int err;
+	struct cm_id *child = cm_id_create(rx->port->dev->ib, NULL, NULL);
+	int err = IS_ERR(child) ? PTR_ERR(child) : cm_child_prepare(child, rx);
 
-	child = cm_id_create(rx->port->dev->ib, NULL, NULL);
-	err = IS_ERR(child) ? PTR_ERR(child) : cm_child_prepare(child, rx);
 	if (!err) {
 		rx->child = child;
-		rx->listener = listener;
-		if (cm_backlog_hold(listener, rx))
-			return;
-		if (rx->no_room)
-			cm_id_destroy(child, -ENOMEM);
-		else
-			cm_event_introduce(listener, rx);
+		cm_backlog_add(listener, rx);
 		return;
 	}
 
@@ -249,9 +247,9 @@ void cm_rx_request(struct cm_rx *rx)
 		cm_rx_send_answer(rx);
 		return;
 	}
-	if (atomic_read(&listener->listener.queued) < CM_MAX_QUEUED_REQUESTS)
-		cm_request_admit(listener, rx);
-	else
+	if (cm_backlog_is_full(listener))
 		cm_report_refusal(rx, RDMA_REASON_BACKLOG_FULL, -ENOBUFS);
+	else
+		cm_request_admit(listener, rx);
 	cm_id_put(listener);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Received messages step the table on the port's MAD worker, in the order that
- * they came.  That worker never waits for a neighbour or for a slow consumer.
+ * they came.  That worker never waits for a neighbour or for a consumer.
  */
 #include "path.h"
 
@@ -119,9 +119,9 @@ static int cm_take_rep(struct cm_id *id, struct cm_rx *rx, u32 qpn)
 	id->qp.responder_resources = rep->initiator_depth;
 	id->qp.rnr_retry_count = rep->rnr_retry_count;
 	id->av.ack_timeout = cm_ack_timeout(rep->target_ack_delay, id->av.ack_timeout - 1);
-	if (id->alt_av.port)
-		id->alt_av.ack_timeout = cm_ack_timeout(rep->target_ack_delay,
-							id->alt_av.ack_timeout - 1);
+	if (id->alt_av)
+		id->alt_av->ack_timeout = cm_ack_timeout(rep->target_ack_delay,
+							 id->alt_av->ack_timeout - 1);
 	return 0;
 }
 
@@ -235,13 +235,20 @@ void cm_rx_step(struct cm_id *id, struct cm_rx *rx)
 		cm_events_start(id);
 }
 
-static void cm_rx_probe_answer(struct cm_id *id)
+static void cm_rx_probe_answer(struct cm_id *id, struct cm_rx *rx)
 {
-	guard(spinlock_irqsave)(&id->lock);
-	if (!id->peer)
-		return;
-	WRITE_ONCE(id->peer->answers_probes, true);
-	cm_peer_heard(id->peer);
+	unsigned long flags;
+
+	spin_lock_irqsave(&id->lock, flags);
+	if (id->peer) {
+		WRITE_ONCE(id->peer->answers_probes, true);
+		cm_peer_heard(id->peer);
+		if (cm_wait_dreq_has_arrived(id))
+			cm_step(id, &(struct cm_step){ CM_IN_DREP, .rx = rx });
+	}
+	cm_id_unlock(id, flags);
+	if (rx->letter.event)
+		cm_events_start(id);
 }
 
 static bool cm_answers_probe(const struct cm_msg *msg)
@@ -281,7 +288,7 @@ static void cm_rx_dispatch(struct cm_rx *rx)
 		return;
 	}
 	if (cm_answers_probe(&rx->msg))
-		cm_rx_probe_answer(id);
+		cm_rx_probe_answer(id, rx);
 	else if (rx->msg.kind == CM_LAP)
 		cm_rx_lap(id, rx);
 	else
@@ -305,7 +312,6 @@ void cm_rx_take(struct cm_port *port, struct ib_mad_recv_wc *mad, bool own_buffe
 	rx->own_buffer = own_buffer;
 	rx->letter.received = true;
 	rdma_letter_init(&rx->letter.letter);
-	rdma_letter_init(&rx->introduction.letter);
 
 	valid = cm_wire_decode((const struct cm_mad *)mad->recv_buf.mad, &rx->msg);
 	cm_count(rx->port, CM_RX_MSGS, rx->msg.kind);

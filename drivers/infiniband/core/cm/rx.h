@@ -5,16 +5,13 @@
 
 #include "id.h"
 
-/* Requests that may wait for one listener's callback. */
-#define CM_MAX_QUEUED_REQUESTS 8192
-
 struct cm_rx {
 	struct kref ref;
 	struct cm_port *port;		/* later valid only under IB_CM_ID_HOLDS */
 	struct ib_mad_recv_wc *mad;
 	bool own_buffer;		/* qp1.c's, not ib_mad's */
 	struct cm_msg msg;
-	struct cm_letter letter;	/* to the id */
+	struct cm_letter letter;	/* to the id; a request's goes to the listener */
 
 	/* The way back to the sender, once back.port is set. */
 	struct cm_av back;
@@ -29,10 +26,9 @@ struct cm_rx {
 	struct sa_path_rec alt_path;
 	bool has_alt_path;
 	u16 bth_pkey;
-	struct cm_letter introduction;	/* to the listener */
-	struct cm_id *child;
-	struct cm_id *listener;
-	bool no_room;			/* its callback has just returned -ENOMEM */
+	struct cm_id *child;		/* its own, until the consumer takes it */
+
+	/* For backlog.c. */
 	bool was_held;
 	unsigned long held_until;
 	struct list_head held_node;
@@ -57,7 +53,6 @@ void cm_resolve_drain(struct cm_device *dev);
 /* request.c */
 bool cm_yields_to(struct cm_id *old, const struct cm_msg *msg);
 void cm_rx_request(struct cm_rx *rx);
-void cm_request_admit(struct cm_id *listener, struct cm_rx *rx);
 
 /* lap.c */
 void cm_rx_lap(struct cm_id *id, struct cm_rx *rx);

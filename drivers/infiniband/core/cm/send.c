@@ -129,44 +129,52 @@ static int cm_send_first(struct cm_id *id, const struct cm_cell *cell, const str
 	return err;
 }
 
+/* Complete @msg from the id, and encode it. */
+void cm_compose(struct cm_id *id, struct cm_msg *msg, struct cm_mad *mad)
+{
+	u8 note[CM_NOTE_SIZE];
+
+	cm_address_msg(id, msg);
+	cm_note_attach(id, msg, note);
+	cm_wire_encode(msg, mad);
+}
+
 static int cm_make(struct cm_id *id, const struct cm_cell *cell, struct cm_step *step)
 {
 	struct cm_msg fallback, *msg = step->msg;
-	u8 note[CM_NOTE_SIZE];
 	struct cm_mad mad;
+	bool rebuilds;
 	int err = 0;
 
 	if (!msg) {
 		msg = &fallback;
 		cm_default_msg(id, cell->kind, msg);
 	}
-	cm_address_msg(id, msg);
-	cm_note_attach(id, msg, note);
-	cm_wire_encode(msg, &mad);
+	rebuilds = cm_can_rebuild(msg);
+	cm_compose(id, msg, &mad);
 	if (!step->code)
 		step->code = msg->code;
 
 	if (cell->action != CM_KEEP)
 		err = cm_send_first(id, cell, &mad);
 	if (!err || cell->action != CM_MUST_SEND)
-		id->kept = mad;
+		cm_keep(id, cell->kind, rebuilds ? NULL : &mad);
 	return err;
 }
 
 static void cm_resend(struct cm_id *id, bool early)
 {
-	enum cm_kind kind = cm_wire_kind(&id->kept);
-	const struct cm_mad *mad = &id->kept;
-	struct cm_mad query;
+	enum cm_kind kind = id->kept_kind;
+	struct cm_mad mad;
 
-	if (early && cm_is_request(kind)) {
-		cm_query_make(id, &query);
-		mad = &query;
-	} else if (kind == CM_DREQ) {
+	if (kind == CM_DREQ)
 		cm_note_lateness(id);
-	}
+	if (early && cm_is_request(kind))
+		cm_query_make(id, &mad);
+	else
+		cm_kept_copy(id, &mad);
 	id->wait.early = early;
-	cm_post(id, mad);
+	cm_post(id, &mad);
 	if (!id->wait.hindrance && id->wait.sends)
 		cm_count(id->av.port, CM_TX_RETRIES, kind);
 	cm_wait_sent(id, cm_is_request(kind) && !early);
@@ -175,11 +183,11 @@ static void cm_resend(struct cm_id *id, bool early)
 /* The answer leaves once the id is unlocked, since finding the way back may sleep. */
 static void cm_answer(struct cm_id *id, const struct cm_cell *cell, struct cm_rx *rx)
 {
-	enum cm_kind kept = cm_wire_kind(&id->kept);
+	enum cm_kind kept = id->kept_kind;
 	struct cm_msg bare;
 
 	if (kept != CM_NO_MSG && (kept == cell->kind || cell->kind == CM_NO_MSG)) {
-		rx->answer = id->kept;
+		cm_kept_copy(id, &rx->answer);
 		rx->has_answer = true;
 	} else if (cell->action == CM_ANSWER) {
 		cm_answer_init(&bare, cell->kind, &rx->msg);
@@ -273,7 +281,7 @@ void cm_send_failed(u32 local_id, enum cm_kind kind, enum ib_wc_status status)
 	spin_lock_irqsave(&id->lock, flags);
 	cm_wait_unsent(id, RDMA_REASON_IB_SEND_FAILED);
 	/* A flush is some other MAD's fault, and an early repeat is one that stock is spared. */
-	if (status != IB_WC_WR_FLUSH_ERR && !id->wait.early && kind == cm_wire_kind(&id->kept) &&
+	if (status != IB_WC_WR_FLUSH_ERR && !id->wait.early && kind == id->kept_kind &&
 	    cm_allows(id, CM_IN_GIVE_UP)) {
 		id->send_status = status;
 		cm_step(id, &give_up);

@@ -26,6 +26,8 @@ static void cm_move(struct cm_id *id, enum cm_state to, const struct cm_step *st
 	if (to == CM_ESTABLISHED) {
 		id->checked_epoch = READ_ONCE(id->peer->epoch);
 		id->checked_at = jiffies;
+		if (id->kept_kind != CM_RTU)
+			cm_keep(id, CM_NO_MSG, NULL);
 	}
 	WRITE_ONCE(id->pub.state, to <= CM_SIDR_REQ_RCVD ? (enum ib_cm_state)to : IB_CM_IDLE);
 	for (slot = 0; slot < CM_NR_KEYS; slot++)

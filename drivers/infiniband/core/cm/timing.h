@@ -28,6 +28,18 @@
 /* A stale reject is final if it comes this long after the first. */
 #define CM_STALE_MS		1500
 
+/* A DREQ has arrived if this many probes, each sent just behind a copy, are answered. */
+#define CM_DREQ_PROBES		4
+
+/*
+ * Stock repeats a REP only at the interval that the REQ names.  For a while after one
+ * has come late, we name this IBA time, 1 s.  Not always, since that peer's patience
+ * with the connection is 16 of them.
+ */
+#define CM_BRISK_TIMEOUT	18
+#define CM_BRISK_FOR_MS		60000
+#define CM_LATE_REP_MS		750
+
 /* A peer's round trip, from message to answer, which includes its consumer. */
 struct cm_rtt {
 	u32 smoothed_us;	/* 0 until the first sample */

@@ -7,7 +7,7 @@
  */
 #include "id.h"
 
-#include <linux/random.h>
+#include <linux/hash.h>
 #include <rdma/ib_cache.h>
 
 static u32 cm_ms_until(const struct cm_id *id, unsigned long when)
@@ -47,6 +47,8 @@ void cm_wait_begin(struct cm_id *id, enum cm_kind kind)
 	wait->early = false;
 	wait->was_refused = false;
 	wait->refused = false;
+	wait->probing = false;
+	wait->probes_answered = 0;
 	/* A query's denial is a REJ, and so is what an early copy may meet. */
 	wait->fixed = READ_ONCE(cm_fixed_timers) ||
 		      (cm_is_request(kind) && id->dev->quirks & RDMA_QUIRK_REJ_ENDS_ID);
@@ -67,7 +69,9 @@ void cm_wait_schedule(struct cm_id *id)
 	if (wait->tries < id->max_copies)
 		due = cm_sooner(due, wait->try_due);
 	if (wait->sends && !wait->fixed) {
-		ms = cm_jitter_ms(cm_wait_backoff_ms(id), get_random_u8());
+		/* A hash will do.  Until the kernel's generator is seeded, it is very slow. */
+		ms = cm_jitter_ms(cm_wait_backoff_ms(id),
+				  hash_32(cm_local_id(id) + hash_32(wait->sends, 32), 8));
 		due = cm_sooner(due, cm_after_ms(id, ms));
 	}
 	cm_timer_set(id, due);
@@ -182,6 +186,35 @@ bool cm_wait_outlasts_absence(struct cm_id *id)
 	return true;
 }
 
+/*
+ * A probe has been answered.  Stock answers a repeated DREQ only in timewait, for half a
+ * second, so silence from a peer that hears us means that it has had an earlier copy.
+ * The probes are far enough apart for its consumer to have had its time to answer.
+ */
+bool cm_wait_dreq_has_arrived(struct cm_id *id)
+{
+	struct cm_wait *wait = &id->wait;
+
+	if (cm_traits[id->state].timer != CM_TIMER_RETRY || !wait->probing)
+		return false;
+	wait->probing = false;
+	if (++wait->probes_answered == CM_DREQ_PROBES)
+		return true;
+	wait->backoff_ms = CM_PATIENT_MS;
+	cm_wait_schedule(id);
+	return false;
+}
+
+/* The request arrived, and no consumer asked for time, so the first REP was lost. */
+static bool cm_wait_rep_is_late(struct cm_id *id)
+{
+	const struct cm_wait *wait = &id->wait;
+
+	return id->state == CM_REP_RCVD && !wait->acknowledged && !wait->ahead &&
+	       wait->tries <= 2 && cm_now(id) - wait->began >= msecs_to_jiffies(CM_LATE_REP_MS) &&
+	       wait->sends > 1;
+}
+
 static void cm_wait_answered(struct cm_id *id)
 {
 	struct cm_wait *wait = &id->wait;
@@ -189,6 +222,8 @@ static void cm_wait_answered(struct cm_id *id)
 	u64 now = ktime_get_ns();
 
 	guard(spinlock)(&peer->lock);
+	if (cm_wait_rep_is_late(id))
+		peer->late_rep_ns = now;
 	if (wait->sends == 1)
 		cm_rtt_sample(&peer->rtt, div_u64(now - wait->sent_ns, NSEC_PER_USEC));
 	else
@@ -249,12 +284,20 @@ static void cm_wait_try(struct cm_id *id, bool clogs)
 static void cm_wait_repeat_early(struct cm_id *id, bool clogs)
 {
 	cm_wait_back_off(id);
-	if (id->wait.refused)
+	if (id->wait.refused) {
 		cm_step(id, &(struct cm_step){ CM_IN_RETRY });
-	else if (!clogs && cm_peer_spend_repeat(id->peer))
-		cm_step(id, &(struct cm_step){ CM_IN_RETRY, .early = true });
-	else
+		return;
+	}
+	if (clogs || !cm_peer_spend_repeat(id->peer)) {
 		cm_wait_schedule(id);
+		return;
+	}
+	cm_step(id, &(struct cm_step){ CM_IN_RETRY, .early = true });
+	if (id->kept_kind == CM_DREQ && !id->wait.hindrance &&
+	    cm_now(id) - id->wait.began >= msecs_to_jiffies(CM_DREP_GRACE_MS)) {
+		id->wait.probing = true;
+		cm_send_probe(id);
+	}
 }
 
 /*

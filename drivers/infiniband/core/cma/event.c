@@ -56,17 +56,51 @@ static int cma_event_deliver(struct cma_id *id, cma_translator *translate,
 	return ret;
 }
 
+void cma_handler_lock(struct cma_id *id)
+{
+	mutex_lock_nested(&id->handler_mutex, READ_ONCE(id->rank));
+}
+
+/* Take the handler mutex, but only if an event can then be delivered with no wait. */
+bool cma_handler_trylock(struct cma_id *id)
+{
+	if (!id->prepare || !mutex_trylock(&id->handler_mutex))
+		return false;
+	lock_set_subclass(&id->handler_mutex.dep_map, READ_ONCE(id->rank), _THIS_IP_);
+	if (!READ_ONCE(id->pub.qp) && (!cma_fsm_alive(cma_id_state(id)) || id->prepare(&id->pub)))
+		return true;
+	mutex_unlock(&id->handler_mutex);
+	return false;
+}
+
 /* Deliver from the callback of @id's lower id, which must return the result. */
 int cma_event_from_lower(struct cma_id *id, cma_translator *translate, const void *news)
 {
-	mutex_lock(&id->handler_mutex);
+	cma_handler_lock(id);
 	return cma_event_deliver(id, translate, news, true);
+}
+
+/* The same from its nowait handler. */
+bool cma_event_try_from_lower(struct cma_id *id, cma_translator *translate, const void *news,
+			      int *result)
+{
+	if (!cma_handler_trylock(id))
+		return false;
+	*result = cma_event_deliver(id, translate, news, true);
+	return true;
+}
+
+/* The same for a new id's first event, under its listener's handler mutex. */
+int cma_event_offer(struct cma_id *child, cma_translator *translate, const void *request)
+{
+	mutex_lock_nested(&child->handler_mutex, RDMA_RANK_REQUEST);
+	return cma_event_deliver(child, translate, request, true);
 }
 
 /* Deliver on this thread, which holds a reference to @id. */
 void cma_event_from_host(struct cma_id *id, cma_translator *translate, const void *news)
 {
-	mutex_lock(&id->handler_mutex);
+	cma_handler_lock(id);
 	cma_event_deliver(id, translate, news, false);
 }
 
@@ -77,12 +111,12 @@ bool cma_event_post(struct cma_id *id, struct cma_letter *letter)
 }
 
 /*
- * Deliver id->answer from inside the call that asked.  Only a quick consumer
- * can take that: others hold locks across the call that their handlers want.
+ * Deliver id->answer from inside the call that asked.  Only rdma_ucm can take
+ * that: others hold locks across the call that their handlers want.
  */
 void cma_event_answer(struct cma_id *id)
 {
-	if (id->quick && mutex_trylock(&id->handler_mutex))
+	if (id->user && mutex_trylock(&id->handler_mutex))
 		cma_event_deliver(id, id->answer.translate, &id->answer, false);
 	else
 		cma_event_post(id, &id->answer);
@@ -182,7 +216,7 @@ void rdma_lock_handler(struct rdma_cm_id *id)
 {
 	/* A handler that is waiting may free the id before the unlock returns. */
 	cma_id_get(to_cma_id(id));
-	mutex_lock(&to_cma_id(id)->handler_mutex);
+	cma_handler_lock(to_cma_id(id));
 }
 EXPORT_SYMBOL(rdma_lock_handler);
 
@@ -196,6 +230,21 @@ void rdma_unlock_handler(struct rdma_cm_id *id)
 	cma_id_put(to_cma_id(id));
 }
 EXPORT_SYMBOL(rdma_unlock_handler);
+
+/**
+ * rdma_set_nowait - let an id's handler run on a port's receive worker
+ * @id: a new id; the children of a listener do as it does
+ * @prepare: Is called first, with the handler held off, and gets what the handler
+ *	would otherwise have to wait for.  If it returns false, the event comes from
+ *	another worker.  Neither function may then wait for a lock that sleeps.
+ *
+ * This saves a switch of task for each event.
+ */
+void rdma_set_nowait(struct rdma_cm_id *id, bool (*prepare)(struct rdma_cm_id *id))
+{
+	to_cma_id(id)->prepare = prepare;
+}
+EXPORT_SYMBOL_GPL(rdma_set_nowait);
 
 /**
  * rdma_event_msg - name an event

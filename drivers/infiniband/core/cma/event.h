@@ -42,7 +42,12 @@ static inline void cma_letter_init(struct cma_letter *letter, cma_translator *tr
 }
 
 void cma_event_init(struct cma_id *id);
+void cma_handler_lock(struct cma_id *id);
+bool cma_handler_trylock(struct cma_id *id);
 int cma_event_from_lower(struct cma_id *id, cma_translator *translate, const void *news);
+bool cma_event_try_from_lower(struct cma_id *id, cma_translator *translate, const void *news,
+			      int *result);
+int cma_event_offer(struct cma_id *child, cma_translator *translate, const void *request);
 void cma_event_from_host(struct cma_id *id, cma_translator *translate, const void *news);
 bool cma_event_post(struct cma_id *id, struct cma_letter *letter);
 void cma_event_answer(struct cma_id *id);

@@ -14,17 +14,12 @@
 /* A QP's retry counts are three bits. */
 #define CMA_IB_MAX_QP_RETRIES 7
 
-static unsigned int cma_ib_flags(struct cma_id *id)
-{
-	return IB_CM_ID_REPORTED | (id->quick ? IB_CM_ID_QUICK : 0);
-}
-
 /* Make @lower the lower id of @id, with its events going to @handler. */
 void cma_ib_adopt(struct cma_id *id, struct ib_cm_id *lower, ib_cm_handler handler)
 {
 	lower->context = id;
 	lower->cm_handler = handler;
-	ib_cm_set_flags(lower, cma_ib_flags(id));
+	ib_cm_set_flags(lower, IB_CM_ID_REPORTED);
 	ib_cm_set_owner(lower, &id->owner);
 	cma_id_set_lower(id, lower);
 }
@@ -149,16 +144,28 @@ static int cma_ib_callback(struct ib_cm_id *lower, const struct ib_cm_event *new
 	return cma_event_from_lower(lower->context, cma_ib_translate, news);
 }
 
+static bool cma_ib_nowait_callback(struct ib_cm_id *lower, const struct ib_cm_event *news,
+				   int *result)
+{
+	return cma_event_try_from_lower(lower->context, cma_ib_translate, news, result);
+}
+
+static void cma_ib_allow_nowait(struct cma_id *id, ib_cm_nowait_handler handler)
+{
+	if (id->prepare)
+		ib_cm_set_nowait_handler(id->lower, handler);
+}
+
 /* Such a connection comes up, and hangs at its first large transfer. */
 static void cma_ib_check_mtu(struct cma_id *id, struct net_device *ndev)
 {
 	unsigned int mtu = READ_ONCE(ndev->mtu);
 
 	if (rdma_protocol_roce(id->pub.device, id->pub.port_num) &&
-	    id->paths[0].mtu > iboe_get_mtu(mtu))
+	    id->path.mtu > iboe_get_mtu(mtu))
 		cma_report_warning(id, RDMA_REASON_PATH_MTU_MISMATCH,
 				   "The peer asks for path MTU %d; %s can do %d (%s has MTU %u)",
-				   ib_mtu_enum_to_int(id->paths[0].mtu),
+				   ib_mtu_enum_to_int(id->path.mtu),
 				   id->pub.device->name,
 				   max(ib_mtu_enum_to_int(iboe_get_mtu(mtu)), 0), ndev->name, mtu);
 }
@@ -187,21 +194,29 @@ static int cma_ib_translate_request(struct cma_id *id, const void *arg,
 	if (ret)
 		return ret;
 
-	id->paths[0] = *req->primary_path;
-	if (req->alternate_path)
-		id->paths[1] = *req->alternate_path;
-	id->pub.route.path_rec = id->paths;
+	id->path = *req->primary_path;
+	if (req->alternate_path) {
+		id->both_paths = kmalloc_array(2, sizeof(id->path), GFP_KERNEL);
+		if (!id->both_paths)
+			return cma_report_failure(id, RDMA_REASON_NO_MEMORY, -ENOMEM, NULL);
+		id->both_paths[0] = id->path;
+		id->both_paths[1] = *req->alternate_path;
+	}
+	id->pub.route.path_rec = id->both_paths ?: &id->path;
 	id->pub.route.num_pri_alt_paths = req->alternate_path ? 2 : 1;
-	rdma_addr_set_dgid(cma_link(id), &id->paths[0].dgid);
+	rdma_addr_set_dgid(cma_link(id), &id->path.dgid);
 
 	cma_ib_adopt(id, request->lower, cma_ib_callback);
+	cma_ib_allow_nowait(id, cma_ib_nowait_callback);
 	ret = cma_event_request(id, event);
 	if (request->ndev)
 		cma_ib_check_mtu(id, request->ndev);
 	return ret;
 }
 
-static int cma_ib_request(struct ib_cm_id *lower, const struct ib_cm_event *news)
+/* False if @nowait has kept it from doing anything. */
+static bool cma_ib_request(struct ib_cm_id *lower, const struct ib_cm_event *news, bool nowait,
+			   int *result)
 {
 	const struct ib_cm_req_event_param *req = &news->param.req_rcvd;
 	struct cma_request request = {
@@ -214,20 +229,33 @@ static int cma_ib_request(struct ib_cm_id *lower, const struct ib_cm_event *news
 		.probe		= req->remote_qpn == RDMA_PROBE_QPN,
 		.arrived_on	= req->ppath_sgid_attr,
 		.path		= req->primary_path,
+		.nowait		= nowait,
 		.data_size	= IB_CM_REQ_PRIVATE_DATA_SIZE,
 	};
-	int ret = cma_request_dispatch(&request, cma_ib_translate_request);
 
+	*result = cma_request_dispatch(&request, cma_ib_translate_request);
+	if (request.deferred)
+		return false;
 	/* Only now: a request that is dropped for a full backlog must be repeated. */
-	if (!ret && READ_ONCE(lower->state) == IB_CM_REQ_RCVD)
+	if (!*result && READ_ONCE(lower->state) == IB_CM_REQ_RCVD)
 		ib_prepare_cm_mra(lower);
-	return ret;
+	return true;
 }
 
 static int cma_ib_listener_callback(struct ib_cm_id *lower, const struct ib_cm_event *news)
 {
-	return news->event == IB_CM_REQ_RECEIVED ? cma_ib_request(lower, news) :
-						   cma_sidr_request(lower, news);
+	int result;
+
+	if (news->event != IB_CM_REQ_RECEIVED)
+		return cma_sidr_request(lower, news);
+	cma_ib_request(lower, news, false, &result);
+	return result;
+}
+
+static bool cma_ib_listener_nowait_callback(struct ib_cm_id *lower, const struct ib_cm_event *news,
+					    int *result)
+{
+	return news->event == IB_CM_REQ_RECEIVED && cma_ib_request(lower, news, true, result);
 }
 
 /* Listeners of every address and namespace share a port's lower id. */
@@ -239,8 +267,9 @@ int cma_ib_listen(struct cma_id *id)
 				    rdma_get_service_id(&id->pub, &cma_src(id)->sa));
 	if (IS_ERR(lower))
 		return PTR_ERR(lower);
-	ib_cm_set_flags(lower, cma_ib_flags(id) | IB_CM_ID_HOLDS);
+	ib_cm_set_flags(lower, IB_CM_ID_REPORTED | IB_CM_ID_HOLDS);
 	cma_id_set_lower(id, lower);
+	cma_ib_allow_nowait(id, cma_ib_listener_nowait_callback);
 	return 0;
 }
 
@@ -269,11 +298,16 @@ static int cma_ib_connect(struct cma_id *id, const struct rdma_conn_param *param
 		.remote_cm_response_timeout = CMA_IB_RESPONSE_TIMEOUT,
 	};
 	int length = cma_request_pack(id, param, data, sizeof(data));
+	int ret;
 
 	if (length < 0)
 		return length;
 	req.private_data_len = length;
-	return cma_ib_open(id, cma_ib_callback) ?: ib_send_cm_req(id->lower, &req);
+	ret = cma_ib_open(id, cma_ib_callback);
+	if (ret)
+		return ret;
+	cma_ib_allow_nowait(id, cma_ib_nowait_callback);
+	return ib_send_cm_req(id->lower, &req);
 }
 
 /* The peer may send as soon as it has our reply, so the QP is made ready first. */

@@ -13,6 +13,8 @@
 
 #define CMA_PSN_MASK 0xffffff
 
+static struct kmem_cache *cma_id_cache;
+
 static const u8 cma_abi_states[CMA_NR_STATES] = {
 	[CMA_IDLE]		= CMA_ABI_IDLE,
 	[CMA_BOUND]		= CMA_ABI_ADDR_BOUND,
@@ -127,8 +129,9 @@ static void cma_id_free(struct kref *ref)
 	put_net(cma_id_net(id));
 	kfree(id->pub.route.path_rec_inbound);
 	kfree(id->pub.route.path_rec_outbound);
+	kfree(id->both_paths);
 	kfree(id->services);
-	kfree(id);
+	kmem_cache_free(cma_id_cache, id);
 }
 
 void cma_id_put(struct cma_id *id)
@@ -136,19 +139,21 @@ void cma_id_put(struct cma_id *id)
 	kref_put(&id->ref, cma_id_free);
 }
 
-#ifdef CONFIG_PROVE_LOCKING
-/* A handler may destroy any other id, and a request nests two of them. */
-static int cma_handler_mutex_order(const struct lockdep_map *held,
-				   const struct lockdep_map *wanted)
+int cma_id_cache_init(void)
 {
-	return held == wanted ? 0 : -1;
+	cma_id_cache = kmem_cache_create("rdma_cm_id", sizeof(struct cma_id), 0, 0, NULL);
+	return cma_id_cache ? 0 : -ENOMEM;
 }
-#endif
+
+void cma_id_cache_exit(void)
+{
+	kmem_cache_destroy(cma_id_cache);
+}
 
 static struct cma_id *cma_id_alloc(struct net *net, enum rdma_ucm_port_space ps,
 				   enum ib_qp_type qp_type, gfp_t gfp)
 {
-	struct cma_id *id = kzalloc(sizeof(*id), gfp);
+	struct cma_id *id = kmem_cache_zalloc(cma_id_cache, gfp);
 
 	if (!id)
 		return NULL;
@@ -161,7 +166,6 @@ static struct cma_id *cma_id_alloc(struct net *net, enum rdma_ucm_port_space ps,
 	kref_init(&id->ref);
 	spin_lock_init(&id->lock);
 	mutex_init(&id->handler_mutex);
-	lock_set_cmp_fn(&id->handler_mutex, cma_handler_mutex_order, NULL);
 	mutex_init(&id->qp_mutex);
 	cma_event_init(id);
 
@@ -208,7 +212,7 @@ static struct rdma_cm_id *cma_id_create(struct net *net, rdma_cm_event_handler h
 		return ERR_PTR(-ENOMEM);
 	id->pub.event_handler = handler;
 	id->pub.context = context;
-	id->quick = !module;
+	id->user = !module;
 	rdma_owner_init(&id->owner, module);
 	rdma_restrack_set_name(&id->abi.res, module);
 	ret = cma_id_publish(id);
@@ -239,7 +243,7 @@ EXPORT_SYMBOL(__rdma_create_kernel_id);
 
 /**
  * rdma_create_user_id - make an id for the current task, in its namespace
- * @event_handler: as for a kernel id, but it must be quick: see rdma_cm_ext.h
+ * @event_handler: as for a kernel id, but see rdma_cm_ext.h
  * @context: for the consumer's use
  * @ps: the port space
  * @qp_type: the type of its QP
@@ -263,7 +267,8 @@ static struct cma_id *cma_id_alloc_like(struct cma_id *listener, enum ib_qp_type
 
 	if (!id)
 		return NULL;
-	id->quick = listener->quick;
+	id->user = listener->user;
+	id->prepare = listener->prepare;
 	id->owner = listener->owner;
 	id->reporting = listener->reporting;
 	id->keepalive_ms = READ_ONCE(listener->keepalive_ms);
@@ -370,15 +375,17 @@ EXPORT_SYMBOL_GPL(rdma_abandon_connect);
  *
  * Waits for a handler that is running, but never for the network.
  *
- * Context: Process; not in the handler of @id, nor of a request to @id.
+ * Context: Process.  Of handlers, only a request's or a listener's may destroy a
+ * connection, and none a listener.
  */
 void rdma_destroy_id(struct rdma_cm_id *id)
 {
 	struct cma_id *cma = to_cma_id(id);
 
 	rdma_abandon_connect(id);
-	scoped_guard(mutex, &cma->handler_mutex)
-		cma_id_condemn(cma, 0);
+	cma_handler_lock(cma);
+	cma_id_condemn(cma, 0);
+	mutex_unlock(&cma->handler_mutex);
 	cma_id_dismantle(cma);
 }
 EXPORT_SYMBOL(rdma_destroy_id);

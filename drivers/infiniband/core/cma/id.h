@@ -4,12 +4,12 @@
  *
  * Locks, outermost first:
  *
- *   a listener's handler_mutex
- *   id->handler_mutex
+ *   the lower CM's mailbox, or ours
+ *   id->handler_mutex: a listener's, then a request's, then any other
  *   id->qp_mutex
  *   cma_devices_mutex, or a namespace's ports_mutex
  *   id->lock
- *   a device's lock, the neighbour table's, the mailbox's, the lower CM's
+ *   a device's lock, the neighbour table's, the mailbox's spinlock, the lower CM's
  *
  * The consumer makes one set-up call on an id at a time, and none while it
  * destroys the id.
@@ -56,31 +56,50 @@ struct cma_look_up {
 };
 
 struct cma_id {
+	/* Members of ours fill the two gaps between those that ib_core reads. */
 	union {
 		struct rdma_cm_id pub;
 		struct cma_abi abi;
-	};
-	struct kref ref;		/* pins the memory and the namespace */
+		struct {
+			u8 before_first_gap[offsetof(struct cma_abi, gap0)];
 
-	/* Guards state, trail, sa_query, and changes of lower and of the device. */
-	spinlock_t lock;
-	enum cma_state state;
-	void *lower;			/* an ib_cm_id or an iw_cm_id */
+			struct list_head device_link;
+			struct list_head port_sharers;	/* under the namespace's ports_mutex */
+			struct list_head neighbour_link;
+			struct list_head groups;	/* multicast */
+
+			/* Under cma_devices_mutex. */
+			struct list_head listen_link;	/* among the wildcards, or their proxies */
+			struct list_head proxies;
+		};
+		struct {
+			u8 before_second_gap[offsetof(struct cma_abi, gap2)];
+
+			/* Guards state, trail, sa_query, and changes of lower and of the device. */
+			spinlock_t lock;
+			struct kref ref;		/* pins the memory and the namespace */
+			struct mutex handler_mutex;	/* held while the consumer has an event */
+			struct mutex qp_mutex;		/* guards pub.qp and groups */
+			void *lower;			/* an ib_cm_id or an iw_cm_id */
+			struct cma_device *device;
+			const struct cma_transport *transport;
+			struct cma_id *wildcard;	/* of a proxy: the listener it serves */
+			bool (*prepare)(struct rdma_cm_id *id);	/* see rdma_set_nowait() */
+			unsigned long born;
+			enum cma_state state;
+			u32 index;			/* in its namespace's ids; 0 for a proxy */
+			u32 psn;
+			int backlog;
+		};
+	};
+	struct rdma_mailbox mailbox;	/* for events that no lower CM brings */
+	struct rdma_owner owner;
+	bool user;			/* a program's; see rdma_cm_ext.h */
+	bool passive;
 	bool unwanted;			/* see rdma_abandon_connect() */
 	bool settled;			/* see cma_id_settle() */
-
-	struct mutex handler_mutex;	/* held while the consumer is told of an event */
-	struct mutex qp_mutex;		/* guards pub.qp and groups */
-	struct rdma_mailbox mailbox;	/* for news that no lower CM brings */
-
-	/* Fixed at creation. */
-	bool quick;			/* see rdma_cm_ext.h */
-	bool passive;
-	struct cma_id *wildcard;	/* if this is a proxy: the listener it serves */
-	u32 index;			/* in its namespace's ids; 0 for a proxy */
-	u32 psn;
-	unsigned long born;
-	struct rdma_owner owner;
+	bool has_proxies;
+	u8 rank;			/* of handler_mutex: an enum rdma_rank */
 
 	/* Options. */
 	s16 tos;
@@ -94,58 +113,46 @@ struct cma_id {
 	u8 node_type;			/* the only kind of device to use, or 0 */
 
 	/* What the peer is told of our QP, besides abi.qp_num. */
-	bool srq;
 	u32 qkey;
 	struct rdma_ucm_ece ece;
+	bool srq;
+
+	/* port.c, under the namespace's ports_mutex */
+	bool port_borrowed;		/* none was free, so it has other holders */
+	u16 port;
+	struct xarray *port_space;
 
 	/* report.c and outage.c */
-	enum rdma_reporting reporting;
+	u8 reporting;			/* an enum rdma_reporting */
 	bool peer_thinking;		/* it has asked for more time to answer */
 	u32 resolve_ms;			/* how long the neighbour took */
 	u64 asked_ns;			/* when the connect was called */
 	struct cma_watch *watch;
 
-	/* device.c */
-	struct cma_device *device;
-	const struct cma_transport *transport;
-	struct list_head device_link;
-
-	/* port.c, under the namespace's ports_mutex */
-	struct xarray *port_space;
-	struct list_head port_sharers;
-	u16 port;
-	bool port_borrowed;		/* none was free, so it has other holders */
-
-	/* listen.c; the lists are under cma_devices_mutex */
-	int backlog;
-	bool has_proxies;
-	struct list_head listen_link;	/* among the wildcards, or their proxies */
-	struct list_head proxies;
-
 	/* resolve.c, service.c and route.c, which ask one question at a time */
 	struct cma_letter answer;
 	int answer_status;
+	int sa_query_id;
+	struct ib_sa_query *sa_query;
 	union cma_addr answer_src;
 	struct cma_look_up look_up;
-	struct ib_sa_query *sa_query;
-	int sa_query_id;
-	struct sa_path_rec paths[2];
+	struct sa_path_rec path;
+	struct sa_path_rec *both_paths;	/* of a request that has an alternate */
 	void *services;
 
 	/* netdev.c */
 	struct cma_neighbour *neighbour;
-	struct list_head neighbour_link;
 	struct cma_letter neighbour_moved;
 	struct cma_letter failed_over;
 
 	/* keepalive.c, under the lock */
 	struct sock *stream;		/* on siw, once keepalive has been on */
 
-	/* multicast.c */
-	struct list_head groups;
-
 	struct rdma_trail trail;
 };
+
+static_assert(offsetofend(struct cma_id, proxies) <= offsetof(struct cma_abi, state));
+static_assert(offsetofend(struct cma_id, backlog) <= offsetof(struct cma_abi, qp_num));
 
 static inline struct cma_id *to_cma_id(struct rdma_cm_id *pub)
 {
@@ -206,6 +213,8 @@ static inline bool cma_id_is_settled(struct cma_id *id)
 	return smp_load_acquire(&id->settled);
 }
 
+int cma_id_cache_init(void);
+void cma_id_cache_exit(void);
 struct cma_id *cma_id_create_child(struct cma_id *listener, enum ib_qp_type qp_type);
 struct cma_id *cma_id_create_proxy(struct cma_id *wildcard);
 void cma_id_track(struct cma_id *id);

@@ -39,11 +39,11 @@ struct cma_abi {
 	enum cma_abi_state state;
 
 	u8 newer_gap[CMA_ABI_NODE_TYPE_BYTES];
-	spinlock_t gap2;	/* never used */
-	struct mutex gap3;	/* never used */
+	spinlock_t gap2;	/* only for its size */
+	struct mutex gap3;	/* only for its size */
 	struct completion gap4;
 	refcount_t gap5;
-	struct mutex gap6;	/* never used */
+	struct mutex gap6;	/* only for its size */
 	int gap7[2];
 	void *gap8;
 	int gap9;

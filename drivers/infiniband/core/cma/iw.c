@@ -128,11 +128,15 @@ static int cma_iw_listener_callback(struct iw_cm_id *lower, struct iw_cm_event *
 		.stage		= cma_state_names[CMA_REQUESTED],
 		.passive	= true,
 	};
+	int ret;
 
 	if (news->event != IW_CM_EVENT_CONNECT_REQUEST)
 		return 0;
-	return cma_listen_offer(listener->wildcard ?: listener, IB_QPT_RC,
-				cma_iw_translate_request, &request, &caller);
+	listener = listener->wildcard ?: listener;
+	cma_handler_lock(listener);
+	ret = cma_listen_offer(listener, IB_QPT_RC, cma_iw_translate_request, &request, &caller);
+	mutex_unlock(&listener->handler_mutex);
+	return ret;
 }
 
 static int cma_iw_open(struct cma_id *id, iw_cm_handler handler)

@@ -28,8 +28,9 @@ int cma_listen_offer(struct cma_id *listener, enum ib_qp_type qp_type,
 {
 	struct cma_id *child;
 
+	lockdep_assert_held(&listener->handler_mutex);
+
 	caller->owner = &listener->owner;
-	guard(mutex)(&listener->handler_mutex);
 	if (cma_id_state(listener) != CMA_LISTENING) {
 		rdma_flight_report(caller, RDMA_REASON_NO_LISTENER, -ECONNABORTED,
 				   "The listener was closing");
@@ -40,7 +41,7 @@ int cma_listen_offer(struct cma_id *listener, enum ib_qp_type qp_type,
 		rdma_flight_report(caller, RDMA_REASON_NO_MEMORY, -ENOMEM, NULL);
 		return -ENOMEM;
 	}
-	return cma_event_from_lower(child, adopt, request);
+	return cma_event_offer(child, adopt, request);
 }
 
 static int cma_listen_on_device(struct cma_id *id)
@@ -167,6 +168,12 @@ void cma_listen_device_removed(struct cma_device *device)
 	cma_proxies_destroy(&proxies);
 }
 
+static void cma_set_rank(struct cma_id *id, enum rdma_rank rank)
+{
+	WRITE_ONCE(id->rank, rank);
+	rdma_mailbox_set_rank(&id->mailbox, rank);
+}
+
 /**
  * rdma_listen - take connection requests
  * @id: bound, or idle for any port on the IPv4 wildcard
@@ -191,6 +198,7 @@ int rdma_listen(struct rdma_cm_id *id, int backlog)
 	if (ret)
 		return ret;
 
+	cma_set_rank(cma, RDMA_RANK_LISTENER);
 	cma->backlog = backlog;
 	cma->has_proxies = !cma->device;
 	ret = cma_port_stop_sharing(cma);
@@ -202,6 +210,7 @@ int rdma_listen(struct rdma_cm_id *id, int backlog)
 	if (ret) {
 		cma_id_step(cma, CMA_FALL_BACK);
 		cma_listen_stop(cma);
+		cma_set_rank(cma, RDMA_RANK_CONNECTION);
 		return ret;
 	}
 	cma_id_settle(cma);

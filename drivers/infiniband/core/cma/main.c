@@ -15,9 +15,12 @@ static int __init cma_init(void)
 {
 	int ret;
 
-	ret = cma_net_start();
+	ret = cma_id_cache_init();
 	if (ret)
 		return ret;
+	ret = cma_net_start();
+	if (ret)
+		goto no_net;
 	ret = cma_event_start();
 	if (ret)
 		goto stop_net;
@@ -42,6 +45,8 @@ stop_event:
 	cma_event_stop();
 stop_net:
 	cma_net_stop();
+no_net:
+	cma_id_cache_exit();
 	return ret;
 }
 module_init(cma_init);
@@ -55,6 +60,7 @@ static void __exit cma_exit(void)
 	cma_netdev_stop();
 	cma_event_stop();
 	cma_net_stop();
+	cma_id_cache_exit();
 }
 module_exit(cma_exit);
 

@@ -76,7 +76,7 @@ int cma_neighbour_watch(struct cma_id *id)
 	};
 	struct cma_neighbour *spare = NULL;
 
-	memcpy(&key.address, &id->paths[0].dgid, sizeof(key.address));
+	memcpy(&key.address, &id->path.dgid, sizeof(key.address));
 	memcpy(key.mac, cma_link(id)->dst_dev_addr, ETH_ALEN);
 	while (!cma_neighbour_join(id, &key, &spare)) {
 		spare = kmalloc(sizeof(*spare), GFP_KERNEL);

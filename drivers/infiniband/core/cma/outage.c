@@ -17,7 +17,7 @@ struct cma_watch {
 
 static bool cma_has_outages(const struct cma_id *id)
 {
-	return !id->quick && id->reporting == RDMA_REPORT_ALL && id->pub.qp_type != IB_QPT_UD;
+	return !id->user && id->reporting == RDMA_REPORT_ALL && id->pub.qp_type != IB_QPT_UD;
 }
 
 static enum rdma_reason cma_stall_reason(struct cma_id *id, const struct rdma_flight *flight)

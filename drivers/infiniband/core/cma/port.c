@@ -269,10 +269,13 @@ void cma_port_set_address(struct cma_id *id, union cma_addr *field,
 	cma_addr_copy(field, value);
 }
 
-/* A holder of @service_id's port that @match likes, with a reference, or NULL. */
+/*
+ * A holder of @service_id's port that @match likes, with a reference, or NULL.  With
+ * @nowait, also NULL while another thread has the table.
+ */
 struct cma_id *cma_port_search(struct net *net, u64 service_id,
 			       bool (*match)(struct cma_id *id, const void *arg),
-			       const void *arg)
+			       const void *arg, bool nowait)
 {
 	struct cma_net *cnet = cma_net_of(net);
 	struct xarray *space;
@@ -281,10 +284,14 @@ struct cma_id *cma_port_search(struct net *net, u64 service_id,
 	space = cma_port_space(cnet, service_id >> CMA_SERVICE_SPACE_SHIFT);
 	if (!space)
 		return NULL;
-	guard(mutex)(&cnet->ports_mutex);
+	if (!nowait)
+		mutex_lock(&cnet->ports_mutex);
+	else if (!mutex_trylock(&cnet->ports_mutex))
+		return NULL;
 	id = cma_port_find(xa_load(space, service_id & U16_MAX), match, arg);
 	if (id)
 		cma_id_get(id);
+	mutex_unlock(&cnet->ports_mutex);
 	return id;
 }
 

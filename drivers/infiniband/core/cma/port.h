@@ -12,6 +12,6 @@ void cma_port_set_address(struct cma_id *id, union cma_addr *field,
 			  const struct sockaddr *value);
 struct cma_id *cma_port_search(struct net *net, u64 service_id,
 			       bool (*match)(struct cma_id *id, const void *arg),
-			       const void *arg);
+			       const void *arg, bool nowait);
 
 #endif /* _CMA_PORT_H */

@@ -122,6 +122,9 @@ int cma_qp_fail(struct cma_id *id)
 {
 	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
 
+	/* An id that has none may be on a port's receive worker. */
+	if (!READ_ONCE(id->pub.qp))
+		return 0;
 	guard(mutex)(&id->qp_mutex);
 	return id->pub.qp ? ib_modify_qp(id->pub.qp, &attr, IB_QP_STATE) : 0;
 }
@@ -167,7 +170,7 @@ int rdma_create_qp(struct rdma_cm_id *id, struct ib_pd *pd,
 		ib_destroy_qp(qp);
 		return ret;
 	}
-	id->qp = qp;
+	WRITE_ONCE(id->qp, qp);
 	cma->abi.qp_num = qp->qp_num;
 	cma->srq = qp->srq;
 	return 0;
@@ -185,6 +188,6 @@ void rdma_destroy_qp(struct rdma_cm_id *id)
 	guard(mutex)(&to_cma_id(id)->qp_mutex);
 	if (id->qp)
 		ib_destroy_qp(id->qp);
-	id->qp = NULL;
+	WRITE_ONCE(id->qp, NULL);
 }
 EXPORT_SYMBOL(rdma_destroy_qp);

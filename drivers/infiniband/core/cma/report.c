@@ -294,7 +294,7 @@ void cma_report_closed(struct cma_id *id)
 	}
 	if (progress.peer_said && lower_trail.cause)
 		cma_report_failure(id, lower_trail.cause, 0, NULL);
-	else if (!id->quick && id->reporting == RDMA_REPORT_ALL &&
+	else if (!id->user && id->reporting == RDMA_REPORT_ALL &&
 		 cma_id_state(id) == CMA_ESTABLISHED)
 		cma_report_orderly(id);
 }
@@ -316,7 +316,7 @@ static bool cma_report_exit(struct cma_id *id, enum cma_state state)
 	int signal = current->exit_code & 0x7f;
 	bool wished = !signal || signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
 
-	if (!id->quick || !(current->flags & PF_EXITING) || (wished && state == CMA_ESTABLISHED))
+	if (!id->user || !(current->flags & PF_EXITING) || (wished && state == CMA_ESTABLISHED))
 		return false;
 	scoped_guard(spinlock, &id->lock)
 		cma_set_note(id, signal ? IB_CM_NOTE_KILLED : IB_CM_NOTE_EXITED);
@@ -340,7 +340,7 @@ void cma_report_end(struct cma_id *id, int code)
 	switch (state) {
 	case CMA_REQUESTED:
 	case CMA_RESPONDED:
-		if (code == -ENOMEM && id->quick)
+		if (code == -ENOMEM && id->user)
 			cma_report_backlog_full(id);
 		else if (code)
 			cma_report_failure(id, RDMA_REASON_REJECTED_HERE, code,

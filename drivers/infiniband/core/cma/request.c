@@ -154,7 +154,7 @@ static int cma_request_check_interface(struct net *net, const struct cma_request
 	return -EHOSTUNREACH;
 }
 
-/* Until a listener has settled, a shared lower id may not know that it is not quick. */
+/* A listen that has not returned may yet fail. */
 static bool cma_is_listening(struct cma_id *id, const void *request)
 {
 	return cma_id_state(id) == CMA_LISTENING && cma_id_is_settled(id);
@@ -192,7 +192,7 @@ static void cma_request_report_unwanted(struct net *net, const struct cma_reques
 				   -EINVAL, "It was for service %#llx", service_id);
 		return;
 	}
-	other = cma_port_search(net, service_id, cma_is_listening, request);
+	other = cma_port_search(net, service_id, cma_is_listening, request, false);
 	if (!other) {
 		rdma_flight_report(caller, RDMA_REASON_NO_LISTENER, -EINVAL,
 				   "The port's listener has closed, or is in another namespace");
@@ -209,17 +209,28 @@ static void cma_request_report_unwanted(struct net *net, const struct cma_reques
 static int cma_request_offer(struct cma_request *request, cma_translator *adopt,
 			     struct rdma_flight *caller)
 {
-	enum ib_qp_type wanted = request->listener->pub.qp_type;
+	struct cma_id *listener = request->listener;
+	enum ib_qp_type wanted = listener->pub.qp_type;
+	int ret;
 
 	/* A listener that names no type takes any. */
-	if (!wanted || wanted == request->qp_type)
-		return cma_listen_offer(request->listener, request->qp_type, adopt, request,
-					caller);
-	caller->owner = &request->listener->owner;
-	rdma_flight_report(caller, RDMA_REASON_WRONG_QP_TYPE, -EINVAL,
-			   "It asked for QP type %d, and the listener has %d", request->qp_type,
-			   wanted);
-	return -EINVAL;
+	if (wanted && wanted != request->qp_type) {
+		caller->owner = &listener->owner;
+		rdma_flight_report(caller, RDMA_REASON_WRONG_QP_TYPE, -EINVAL,
+				   "It asked for QP type %d, and the listener has %d",
+				   request->qp_type, wanted);
+		return -EINVAL;
+	}
+
+	if (request->nowait)
+		request->deferred = !cma_handler_trylock(listener);
+	else
+		cma_handler_lock(listener);
+	if (request->deferred)
+		return 0;
+	ret = cma_listen_offer(listener, request->qp_type, adopt, request, caller);
+	mutex_unlock(&listener->handler_mutex);
+	return ret;
 }
 
 static int cma_request_dispatch_in(struct net *net, struct cma_request *request,
@@ -248,9 +259,11 @@ static int cma_request_dispatch_in(struct net *net, struct cma_request *request,
 
 	/* The lower listener is shared, so only this reference keeps ours in memory. */
 	request->listener = cma_port_search(net, be64_to_cpu(request->service_id),
-					    cma_listens_for, request);
+					    cma_listens_for, request, request->nowait);
 	if (!request->listener) {
-		cma_request_report_unwanted(net, request, &caller);
+		request->deferred = request->nowait;
+		if (!request->deferred)
+			cma_request_report_unwanted(net, request, &caller);
 		return -EINVAL;
 	}
 	ret = cma_request_offer(request, adopt, &caller);

@@ -16,11 +16,13 @@
  * @probe: it only tests the way
  * @arrived_on: the GID that it came to; NULL if it had no GRH
  * @path: NULL for a SIDR REQ
+ * @nowait: it is on the port's receive worker
  * @data_size: the size of its private data, with any header
  * @ndev: the interface that it is for; NULL if it is not an IP request
  * @local: the IP address and port that it is for
  * @peer: the IP address and port that it is from
  * @listener: who takes it
+ * @deferred: nothing has been done with it, because of @nowait
  *
  * The transport fills in the members up to @data_size, and zeroes the rest.
  */
@@ -34,12 +36,14 @@ struct cma_request {
 	bool probe;
 	const struct ib_gid_attr *arrived_on;
 	const struct sa_path_rec *path;
+	bool nowait;
 	u8 data_size;
 
 	struct net_device *ndev;
 	union cma_addr local;
 	union cma_addr peer;
 	struct cma_id *listener;
+	bool deferred;
 };
 
 int cma_request_pack(struct cma_id *id, const struct rdma_conn_param *param, u8 *data,

@@ -2,7 +2,7 @@
 /*
  * From a resolved address to a path record.  InfiniBand asks the subnet
  * administrator, RoCE works it out from the interface, and iWARP needs none.
- * The record is built in id->paths, and shown to the consumer with the event.
+ * The record is built in id->path, and shown to the consumer with the event.
  */
 #include "resolve.h"
 #include "device.h"
@@ -25,7 +25,7 @@ static bool cma_on_roce(struct cma_id *id)
 
 static void cma_route_show(struct cma_id *id, int paths)
 {
-	id->pub.route.path_rec = paths ? id->paths : NULL;
+	id->pub.route.path_rec = paths ? &id->path : NULL;
 	id->pub.route.num_pri_alt_paths = paths;
 }
 
@@ -65,7 +65,7 @@ static int cma_keep_paths(struct cma_id *id, const struct sa_path_rec *paths,
 
 	for (path = paths; path < paths + count && !ret; path++) {
 		if (!path->flags || path->flags & IB_PATH_GMP) {
-			id->paths[0] = *path;
+			id->path = *path;
 			have_primary = true;
 		} else if (path->flags & IB_PATH_INBOUND) {
 			ret = cma_keep_path(&id->pub.route.path_rec_inbound, path);
@@ -229,7 +229,7 @@ static __be32 cma_roce_flow_label(struct cma_id *id)
 static int cma_route_build_roce(struct cma_id *id)
 {
 	int ack_timeout = READ_ONCE(id->ack_timeout), tos = READ_ONCE(id->tos);
-	struct sa_path_rec *path = &id->paths[0];
+	struct sa_path_rec *path = &id->path;
 	struct net_device *ndev;
 
 	if (tos == CMA_UNSET)
@@ -317,9 +317,9 @@ int rdma_set_ib_path(struct rdma_cm_id *id, struct sa_path_rec *path_rec)
 
 	if (ret)
 		return ret;
-	cma->paths[0] = *path_rec;
+	cma->path = *path_rec;
 	scoped_guard(rcu)
-		if (cma_on_roce(cma) && !cma_roce_link_path(cma, &cma->paths[0]))
+		if (cma_on_roce(cma) && !cma_roce_link_path(cma, &cma->path))
 			ret = -ENODEV;
 	cma_route_show(cma, !ret);
 	cma_id_step(cma, ret ? CMA_FALL_BACK : CMA_FOUND);

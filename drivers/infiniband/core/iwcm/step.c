@@ -53,8 +53,10 @@ static enum rdma_reason prepare(struct iwcm_id *id, const struct iwcm_cell *cell
 {
 	struct ib_device *device = id->cm.device;
 
-	if (cell->call == IWCM_CALL_LISTEN)
+	if (cell->call == IWCM_CALL_LISTEN) {
 		id->backlog = args->backlog;
+		rdma_mailbox_set_rank(&id->box, RDMA_RANK_LISTENER);
+	}
 
 	if (cell->event == IWCM_EV_REQUEST) {
 		/* Such a driver would keep the request for ever. */

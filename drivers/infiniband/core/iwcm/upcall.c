@@ -101,22 +101,24 @@ static void hand_over(struct iwcm_id *listener, struct iwcm_id *child)
 	child->cm.cm_handler = listener->cm.cm_handler;
 	child->cm.context = listener->cm.context;
 	iwcm_portmap_translate(listener, child);
-	rdma_mailbox_add(&child->box, &child->opening.letter);
-	rdma_mailbox_run_first(&child->box);
+	rdma_mailbox_enter(&child->box);
+	rdma_mailbox_resume(&child->box);
+	call_consumer(child, &child->opening);
+	rdma_mailbox_leave(&child->box);
 }
 
 /* The new id, if @letter is a request in a listener's mailbox. */
-static struct iwcm_id *child_of(struct rdma_mailbox *box, struct rdma_letter *letter)
+static struct iwcm_id *child_of(struct rdma_letter *letter)
 {
 	struct iwcm_notice *notice = container_of(letter, struct iwcm_notice, letter);
 	struct iwcm_id *child = container_of(notice, struct iwcm_id, opening);
 
-	return notice->type == IW_CM_EVENT_CONNECT_REQUEST && box != &child->box ? child : NULL;
+	return notice->type == IW_CM_EVENT_CONNECT_REQUEST ? child : NULL;
 }
 
 static void discard(struct rdma_mailbox *box, struct rdma_letter *letter)
 {
-	struct iwcm_id *child = child_of(box, letter);
+	struct iwcm_id *child = child_of(letter);
 
 	if (!child)
 		return;
@@ -127,7 +129,7 @@ static void discard(struct rdma_mailbox *box, struct rdma_letter *letter)
 static void deliver(struct rdma_mailbox *box, struct rdma_letter *letter)
 {
 	struct iwcm_id *id = container_of(box, struct iwcm_id, box);
-	struct iwcm_id *child = child_of(box, letter);
+	struct iwcm_id *child = child_of(letter);
 	bool destroyed;
 
 	scoped_guard(spinlock_irq, &id->lock) {

@@ -24,6 +24,7 @@ static void ctx_release(struct kref *ref)
 {
 	struct ucma_context *ctx = container_of(ref, struct ucma_context, ref);
 
+	kfree(ctx->spare);
 	kfree_rcu(ctx, rcu);
 }
 
@@ -238,6 +239,7 @@ int ucma_create_id(struct ucma_call *call)
 		ucma_ctx_free(ctx);
 		return PTR_ERR(id);
 	}
+	rdma_set_nowait(id, ucma_event_prepare);
 	ctx->id = id;
 	ctx->uid = args->uid;
 	call->out.handle = ctx->handle;

@@ -107,13 +107,24 @@ static void fill_conn(struct rdma_ucm_conn_param *to,
 		memcpy(to->private_data, from->private_data, to->private_data_len);
 }
 
+/* The next event may then come on a port's receive worker. */
+bool ucma_event_prepare(struct rdma_cm_id *id)
+{
+	struct ucma_context *ctx = id->context;
+
+	if (!ctx->spare)
+		ctx->spare = kzalloc(sizeof(*ctx->spare), GFP_NOWAIT | __GFP_NOWARN);
+	return ctx->spare;
+}
+
 static struct ucma_event *event_alloc(struct ucma_context *ctx, struct rdma_cm_id *id,
 				      struct rdma_cm_event *from, gfp_t gfp)
 {
-	struct ucma_event *event = kzalloc(sizeof(*event), gfp);
+	struct ucma_event *event = ctx->spare ?: kzalloc(sizeof(*event), gfp);
 
 	if (!event)
 		return NULL;
+	ctx->spare = NULL;
 	event->ctx = ctx;
 	event->body.uid = READ_ONCE(ctx->uid);
 	event->body.id = ctx->handle;
@@ -222,8 +233,8 @@ static void receive(struct ucma_context *ctx, struct rdma_cm_id *id,
 }
 
 /*
- * rdma_cm may call this from a shared worker, or from inside one of our own
- * calls to it.  It waits for nothing but memory.
+ * rdma_cm may call this from inside one of our own calls to it.  It waits for nothing
+ * but memory, and after ucma_event_prepare() only for a request's, which may fail.
  */
 int ucma_event_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {

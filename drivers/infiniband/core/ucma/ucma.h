@@ -82,32 +82,36 @@ struct ucma_file {
  * @reported: how many events the process has read, and must acknowledge
  * @connecting: a command is inside rdma_connect(), which can wait for the peer
  * @unwanted: a command is waiting to destroy it
+ * @spare: memory for the next event; under the handler mutex
  * @removal: destroys @id when the device goes
  * @rcu: commands look up @handle without a lock
  */
 struct ucma_context {
 	u32 handle;
-	struct ucma_user *user;
 	struct kref ref;
+	struct ucma_user *user;
 	struct mutex mutex;	/* commands */
 	struct rdma_cm_id *id;
-	bool dead;
-	bool removed;
 	struct list_head groups;
 	u64 uid;
+	struct ucma_event *spare;
+	bool dead;
+	bool removed;
 
-	struct ucma_file *file;
-	struct list_head node;
-	struct list_head events;
+	bool connecting;
+	bool unwanted;
 	u32 unread;
 	u32 requests;
 	u32 backlog;
 	u32 reported;
-	bool connecting;
-	bool unwanted;
+	struct ucma_file *file;
+	struct list_head events;
+	union {
+		struct list_head node;
+		struct rcu_head rcu;
+	};
 
 	struct work_struct removal;
-	struct rcu_head rcu;
 };
 
 /**
@@ -218,6 +222,7 @@ int ucma_destroy_id(struct ucma_call *call);
 int ucma_migrate_id(struct ucma_call *call);
 
 /* event.c */
+bool ucma_event_prepare(struct rdma_cm_id *id);
 int ucma_event_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
 int ucma_events_check_room(struct ucma_context *ctx);
 int ucma_events_post(struct ucma_context *ctx, u32 type, u32 status, u64 argument);

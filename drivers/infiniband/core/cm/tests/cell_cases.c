@@ -185,6 +185,9 @@ static bool take_step(struct walk *walk, enum cm_input input)
 		walk->local_qpn = RIG_QPN;
 	CELL_EQ(rig_advance(rig, 0), walk->state);
 	CELL_EQ(rig_take_sent(rig), expected_message(walk, cell));
+	/* A probe may follow a DREQ's repeat. */
+	if (rig_take_sent(rig))
+		CELL_EQ(input == CM_IN_RETRY && rig->sent.kind == CM_DREQ && !rig->sent.qpn, true);
 	CELL_EQ(rig_take_sent(rig), CM_NO_MSG);
 	CELL_EQ(rig_take_event(rig, cell->event), cell->event);
 	if (rig->id)

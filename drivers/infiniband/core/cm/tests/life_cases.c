@@ -28,9 +28,8 @@ static void listeners_clash_or_share(struct kunit *test)
 
 	shared = ib_cm_insert_listen(rig->device, other_handler, service);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, shared);
-	ib_cm_set_flags(shared, IB_CM_ID_QUICK);
+	ib_cm_set_nowait_handler(shared, rig_nowait_handler);
 	KUNIT_EXPECT_PTR_EQ(test, ib_cm_insert_listen(rig->device, other_handler, service), shared);
-	ib_cm_set_flags(shared, IB_CM_ID_QUICK);
 	SAME(PTR_ERR(ib_cm_insert_listen(rig->device, rig_handler, service)), -EINVAL);
 
 	rig_peer_msg(rig, CM_REQ, &req);
@@ -84,7 +83,7 @@ static void a_request_that_finds_no_room_is_offered_again(struct kunit *test)
 	struct rig *rig = test->priv;
 	struct ib_cm_rep_param param = { .qp_num = RIG_QPN };
 
-	ib_cm_set_flags(rig->listener, IB_CM_ID_QUICK | IB_CM_ID_HOLDS);
+	ib_cm_set_flags(rig->listener, IB_CM_ID_HOLDS);
 	rig->verdict = -ENOMEM;
 	rig->in_handler = make_room;
 	rig_peer_sends(rig, CM_REQ);
@@ -94,6 +93,81 @@ static void a_request_that_finds_no_room_is_offered_again(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, ib_send_cm_rep(rig->id, &param), 0);
 	ASSERT_SENT(rig, CM_REP);
 	KUNIT_EXPECT_EQ(test, rig->sent.remote_id, rig->peer_id);
+}
+
+static bool decline(struct ib_cm_id *id, const struct ib_cm_event *event, int *result)
+{
+	return false;
+}
+
+static void an_event_that_would_wait_comes_from_a_worker(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+
+	ib_cm_set_nowait_handler(rig->listener, decline);
+	rig_accept_request(rig);
+	ib_cm_set_nowait_handler(rig->id, decline);
+	rig_peer_sends(rig, CM_RTU);
+	rig_peer_sends(rig, CM_DREQ);
+	ASSERT_EVENT(rig, CM_EV_RTU_RECEIVED);
+	ASSERT_EVENT(rig, CM_EV_DREQ_RECEIVED);
+	EXPECT_NO_EVENT(rig);
+}
+
+/* Returns how many probes had left before @rig's DREQ was taken to have arrived, if it was. */
+static int close_beside_probes(struct rig *rig, bool answer_them)
+{
+	struct cm_msg answer;
+	int probes = 0;
+
+	rig_connect(rig);
+	KUNIT_ASSERT_EQ(rig->test, ib_send_cm_dreq(rig->id, NULL, 0), 0);
+	for (int ms = 0; ms < RIG_TRY_MS && rig_advance(rig, 50) == CM_DREQ_SENT; ms += 50) {
+		while (rig_take_sent(rig)) {
+			if (rig->sent.qpn || !answer_them)
+				continue;
+			probes++;
+			cm_answer_init(&answer, CM_DREP, &rig->sent);
+			rig_inject(rig, &answer);
+		}
+	}
+	return probes;
+}
+
+static void a_dreq_that_a_live_peer_ignores_has_arrived(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+
+	SAME(close_beside_probes(rig, true), CM_DREQ_PROBES);
+	ASSERT_EVENT(rig, CM_EV_DREP_RECEIVED);
+	rig_destroy_id(rig);
+	rig_next_peer(rig);
+	close_beside_probes(rig, false);
+	EXPECT_STATE(rig, CM_DREQ_SENT);
+}
+
+static u8 named_timeout(struct rig *rig)
+{
+	rig_destroy_id(rig);
+	rig_drain(rig);
+	rig_next_peer(rig);
+	rig_send_req(rig);
+	ASSERT_SENT(rig, CM_REQ);
+	return rig->sent.local_timeout;
+}
+
+static void only_a_late_rep_makes_us_ask_for_brisk_repeats(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+
+	SAME(named_timeout(rig), 20);
+	rig_peer_sends(rig, CM_MRA);
+	rig_advance(rig, 4096);
+	rig_peer_sends(rig, CM_REP);
+	SAME(named_timeout(rig), 20);
+	rig_advance(rig, 4096);
+	rig_peer_sends(rig, CM_REP);
+	SAME(named_timeout(rig), CM_BRISK_TIMEOUT);
 }
 
 static void listen_on_omni_path(struct rig *rig)
@@ -117,7 +191,7 @@ static void a_held_request_keeps_its_wide_lid(struct kunit *test)
 	struct cm_msg req;
 
 	listen_on_omni_path(rig);
-	ib_cm_set_flags(rig->listener, IB_CM_ID_QUICK | IB_CM_ID_HOLDS);
+	ib_cm_set_flags(rig->listener, IB_CM_ID_HOLDS);
 	rig->verdict = -ENOMEM;
 	rig->in_handler = make_room;
 	rig_peer_msg(rig, CM_REQ, &req);
@@ -134,7 +208,7 @@ static void closing_a_listener_rejects_what_it_holds(struct kunit *test)
 {
 	struct rig *rig = test->priv;
 
-	ib_cm_set_flags(rig->listener, IB_CM_ID_QUICK | IB_CM_ID_HOLDS);
+	ib_cm_set_flags(rig->listener, IB_CM_ID_HOLDS);
 	rig->verdict = -ENOMEM;
 	for (int i = 0; i < 3; i++) {
 		rig_next_peer(rig);
@@ -211,7 +285,7 @@ static void destroying_a_child_waits_for_its_request_callback(struct kunit *test
 	struct rig *rig = test->priv;
 
 	start_napping(rig);
-	ib_cm_set_flags(rig->listener, 0);
+	ib_cm_set_nowait_handler(rig->listener, NULL);
 	rig_peer_sends(rig, CM_REQ);
 	ASSERT_EVENT(rig, CM_EV_REQ_RECEIVED);
 	rig_destroy_id(rig);
@@ -233,7 +307,7 @@ static void a_stuck_listener_holds_up_only_its_own_requests(struct kunit *test)
 
 	reinit_completion(&released);
 	rig->in_handler = block;
-	ib_cm_set_flags(rig->listener, 0);
+	ib_cm_set_nowait_handler(rig->listener, NULL);
 	rig_peer_sends(rig, CM_REQ);
 	ASSERT_EVENT(rig, CM_EV_REQ_RECEIVED);
 	stuck = rig->id;
@@ -264,7 +338,7 @@ static void closing_a_listener_rejects_what_waits(struct kunit *test)
 
 	start_napping(rig);
 	rig->verdict = -EINVAL;
-	ib_cm_set_flags(rig->listener, 0);
+	ib_cm_set_nowait_handler(rig->listener, NULL);
 	for (int i = 0; i < 4; i++) {
 		rig_next_peer(rig);
 		rig_peer_sends(rig, CM_REQ);
@@ -329,6 +403,9 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(listeners_clash_or_share),
 	KUNIT_CASE(enomem_lets_the_peer_ask_again),
 	KUNIT_CASE(a_request_that_finds_no_room_is_offered_again),
+	KUNIT_CASE(an_event_that_would_wait_comes_from_a_worker),
+	KUNIT_CASE(a_dreq_that_a_live_peer_ignores_has_arrived),
+	KUNIT_CASE(only_a_late_rep_makes_us_ask_for_brisk_repeats),
 	KUNIT_CASE(a_held_request_keeps_its_wide_lid),
 	KUNIT_CASE(closing_a_listener_rejects_what_it_holds),
 	KUNIT_CASE(a_withdrawal_finds_the_id_by_guid),

@@ -132,6 +132,10 @@ static void keepalive_tells_partitions_apart(struct kunit *test)
 			continue;
 		is_cut |= !rig->packet.pkey_index;
 		cm_wire_decode((void *)rig->packet.mad, &probe);
+		/* A peer that has the connection ignores a question about it. */
+		if (probe.remote_id == be32_to_cpu(rig->id->remote_id) ||
+		    probe.remote_id == be32_to_cpu(cut_off->remote_id))
+			continue;
 		cm_answer_init(&answer, CM_DREP, &probe);
 		rig_inject(rig, &answer);
 	}

@@ -10,6 +10,12 @@ static void rig_gid(void *gid, u64 guid)
 	memcpy(gid, halves, sizeof(halves));
 }
 
+bool rig_nowait_handler(struct ib_cm_id *id, const struct ib_cm_event *event, int *result)
+{
+	*result = id->cm_handler(id, event);
+	return true;
+}
+
 int rig_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 {
 	struct rig_event copy = { id, *event };
@@ -26,7 +32,7 @@ int rig_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 			copy.alt_path = *event->param.req_rcvd.alternate_path;
 	}
 	if (event->event == IB_CM_REQ_RECEIVED || event->event == IB_CM_SIDR_REQ_RECEIVED) {
-		ib_cm_set_flags(id, IB_CM_ID_QUICK);
+		ib_cm_set_nowait_handler(id, rig_nowait_handler);
 		rig->local_id = be32_to_cpu(id->local_id);
 		rig->id = id;
 	}
@@ -51,13 +57,13 @@ void rig_next_peer(struct rig *rig)
 	rig->peer_qpn = 0x100000 + serial;
 }
 
-/* Quick, so that a message's callback has run by the time it has been injected. */
+/* With a nowait handler, a message's callback has run by the time it has been injected. */
 static struct ib_cm_id *rig_new_id(struct rig *rig)
 {
 	struct ib_cm_id *id = ib_create_cm_id(rig->device, rig_handler, rig);
 
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(rig->test, id);
-	ib_cm_set_flags(id, IB_CM_ID_QUICK);
+	ib_cm_set_nowait_handler(id, rig_nowait_handler);
 	return id;
 }
 

@@ -62,6 +62,7 @@ struct rig {
 int rig_init(struct kunit *test);
 void rig_exit(struct kunit *test);
 int rig_handler(struct ib_cm_id *id, const struct ib_cm_event *event);
+bool rig_nowait_handler(struct ib_cm_id *id, const struct ib_cm_event *event, int *result);
 
 /* Start another connection; the last one's id is left to the caller. */
 void rig_next_peer(struct rig *rig);

@@ -163,7 +163,7 @@ static void a_handler_ends_its_connection(struct kunit *test)
 
 static void a_handler_ends_an_id_that_is_resolving(struct kunit *test)
 {
-	struct end *ends[] = { end_new(test), end_new_quick(test) };
+	struct end *ends[] = { end_new(test), end_new_user(test) };
 	unsigned long deadline = jiffies + PATIENCE;
 
 	for (int i = 0; i < ARRAY_SIZE(ends); i++) {
@@ -189,7 +189,7 @@ static int act_full_twice(struct end *end, struct rdma_cm_event *event)
 static void a_full_backlog_makes_the_peer_retry(struct kunit *test)
 {
 	atomic_t *requests = kunit_kzalloc(test, sizeof(*requests), GFP_KERNEL);
-	struct pair pair = { .listener = end_listen(end_new_quick(test), RXE_IP, 0) };
+	struct pair pair = { .listener = end_listen(end_new_user(test), RXE_IP, 0) };
 
 	pair.listener->arg = requests;
 	pair.listener->act = act_full_twice;
@@ -199,15 +199,28 @@ static void a_full_backlog_makes_the_peer_retry(struct kunit *test)
 	pair_accept(&pair);
 }
 
-static void only_quick_ids_are_answered_inside_the_call(struct kunit *test)
+static void only_user_ids_are_answered_inside_the_call(struct kunit *test)
 {
-	struct end *quick = end_resolve(end_new_quick(test), RXE_IP, 9);
+	struct end *user = end_resolve(end_new_user(test), RXE_IP, 9);
 	struct end *kernel = end_resolve(end_new(test), RXE_IP, 9);
 
 	for (int i = 0; i < 2; i++) {
-		KUNIT_EXPECT_PTR_EQ(test, quick->events[i].task, current);
+		KUNIT_EXPECT_PTR_EQ(test, user->events[i].task, current);
 		KUNIT_EXPECT_PTR_NE(test, kernel->events[i].task, current);
 	}
+}
+
+static void a_locked_handler_holds_up_no_other_connection(struct kunit *test)
+{
+	struct end *locked = end_listen(end_new_user(test), RXE_IP, 0);
+
+	rdma_lock_handler(locked->id);
+	for (int i = 0; i < 2; i++)
+		end_connect(end_new(test), RXE_IP, end_port(locked));
+	pair_connect(test, RXE_IP);
+	rdma_unlock_handler(locked->id);
+	for (int i = 0; i < 2; i++)
+		EXPECT(locked, CONNECT_REQUEST, 0);
 }
 
 /* Everything from inside the handler, as nvme-rdma does it. */
@@ -234,7 +247,7 @@ static int act_press_on(struct end *end, struct rdma_cm_event *event)
 static void handlers_may_drive_the_whole_connection(struct kunit *test)
 {
 	struct end *listener = end_listen(end_new(test), RXE_IP6, 0);
-	struct end *ends[] = { end_new(test), end_new_quick(test) };
+	struct end *ends[] = { end_new(test), end_new_user(test) };
 	struct sockaddr *server = address(test, RXE_IP6, end_port(listener));
 
 	listener->act = act_press_on;
@@ -391,7 +404,8 @@ static struct kunit_case connect_cases[] = {
 	FABRIC_CASE(a_handler_may_destroy_another_id),
 	KUNIT_CASE(a_handler_ends_an_id_that_is_resolving),
 	KUNIT_CASE(a_full_backlog_makes_the_peer_retry),
-	KUNIT_CASE(only_quick_ids_are_answered_inside_the_call),
+	KUNIT_CASE(a_locked_handler_holds_up_no_other_connection),
+	KUNIT_CASE(only_user_ids_are_answered_inside_the_call),
 	KUNIT_CASE(handlers_may_drive_the_whole_connection),
 	KUNIT_CASE(ece_and_options_reach_a_consumers_own_qp),
 	KUNIT_CASE(a_failed_connect_can_be_repeated),

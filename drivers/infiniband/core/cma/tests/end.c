@@ -208,11 +208,21 @@ struct end *end_new_datagram(struct kunit *test)
 	return end_new_in(test, &init_net, RDMA_PS_UDP, IB_QPT_UD);
 }
 
-struct end *end_new_quick(struct kunit *test)
+/* So that events come both ways. */
+static bool every_other_time(struct rdma_cm_id *id)
+{
+	static atomic_t calls;
+
+	return atomic_inc_return(&calls) % 2;
+}
+
+struct end *end_new_user(struct kunit *test)
 {
 	struct end *end = end_alloc(test);
 
-	return end_with(end, rdma_create_user_id(end_handler, end, RDMA_PS_TCP, IB_QPT_RC));
+	end_with(end, rdma_create_user_id(end_handler, end, RDMA_PS_TCP, IB_QPT_RC));
+	rdma_set_nowait(end->id, every_other_time);
+	return end;
 }
 
 void end_add_qp(struct end *end)

@@ -92,7 +92,7 @@ struct end *end_new_in(struct kunit *test, struct net *net, enum rdma_ucm_port_s
 		       enum ib_qp_type qp_type);
 struct end *end_new(struct kunit *test);
 struct end *end_new_datagram(struct kunit *test);
-struct end *end_new_quick(struct kunit *test);
+struct end *end_new_user(struct kunit *test);
 void end_destroy(struct end *end);
 void end_drop_qp(struct end *end);
 void end_add_qp(struct end *end);

@@ -51,7 +51,7 @@ static void attempt_resolve(struct kunit *test, unsigned int nth)
 	struct rdma_cm_id *id;
 	int ret;
 
-	/* A quick id does all of it on this thread. */
+	/* A program's id does all of it on this thread. */
 	fault_arm(nth);
 	id = rdma_create_user_id(end_handler, end, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id)) {

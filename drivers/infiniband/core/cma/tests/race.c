@@ -188,7 +188,7 @@ static void destroy_races_every_event(struct kunit *test)
 	KUNIT_ASSERT_NOT_NULL(test, crowd);
 	spin_lock_init(&crowd->lock);
 	init_waitqueue_head(&crowd->stirred);
-	end_listen(end_new_quick(test), RXE_IP6, 7701);
+	end_listen(end_new_user(test), RXE_IP6, 7701);
 
 	for (unsigned int round = 0; round < rounds; round++) {
 		for (int i = 0; i < ARRAY_SIZE(ids); i++)

@@ -42,6 +42,15 @@ static void deliver(struct rdma_mailbox *box, struct rdma_letter *letter)
 	atomic_dec(&owner->running);
 }
 
+/* Every fourth letter would have to wait. */
+static bool try_deliver(struct rdma_mailbox *box, struct rdma_letter *letter)
+{
+	if ((letter - to_owner(box)->letters) % 4 == 1)
+		return false;
+	deliver(box, letter);
+	return true;
+}
+
 static void discard(struct rdma_mailbox *box, struct rdma_letter *letter)
 {
 	to_owner(box)->discarded++;
@@ -57,7 +66,7 @@ static void put(struct rdma_mailbox *box)
 	atomic_dec(&to_owner(box)->refs);
 }
 
-static const struct rdma_mailbox_ops ops = { deliver, discard, get, put };
+static const struct rdma_mailbox_ops ops = { deliver, try_deliver, discard, get, put };
 
 static void reopen(struct owner *owner)
 {
@@ -86,12 +95,12 @@ static void order_holds_across_workers_and_callers(struct kunit *test)
 	for (int i = 0; i < LETTERS; i++) {
 		KUNIT_EXPECT_TRUE(test, rdma_mailbox_post(&owner->box, &owner->letters[i]));
 		if (i % 3)
-			rdma_mailbox_run(&owner->box);
+			rdma_mailbox_try(&owner->box);
 	}
 	settle(test, LETTERS, 0);
 }
 
-static void a_paused_mailbox_gives_up_one_letter(struct kunit *test)
+static void letters_wait_for_a_pause_and_for_the_first_callback(struct kunit *test)
 {
 	struct owner *owner = test->priv;
 
@@ -99,10 +108,16 @@ static void a_paused_mailbox_gives_up_one_letter(struct kunit *test)
 	rdma_mailbox_post(&owner->box, &owner->letters[0]);
 	KUNIT_EXPECT_FALSE(test, rdma_mailbox_post(&owner->box, &owner->letters[0]));
 	rdma_mailbox_post(&owner->box, &owner->letters[1]);
-	rdma_mailbox_run(&owner->box);
+	rdma_mailbox_try(&owner->box);
+	rdma_mailbox_enter(&owner->box);
+	rdma_mailbox_leave(&owner->box);
 	settle(test, 0, 0);
-	rdma_mailbox_run_first(&owner->box);
-	KUNIT_EXPECT_GE(test, READ_ONCE(owner->delivered), 1);
+
+	rdma_mailbox_enter(&owner->box);
+	rdma_mailbox_resume(&owner->box);
+	msleep(50);
+	KUNIT_EXPECT_EQ(test, READ_ONCE(owner->delivered), 0);
+	rdma_mailbox_leave(&owner->box);
 	settle(test, 2, 0);
 }
 
@@ -180,7 +195,7 @@ static void mailbox_test_exit(struct kunit *test)
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(order_holds_across_workers_and_callers),
-	KUNIT_CASE(a_paused_mailbox_gives_up_one_letter),
+	KUNIT_CASE(letters_wait_for_a_pause_and_for_the_first_callback),
 	KUNIT_CASE(close_waits_for_the_running_callback_only),
 	KUNIT_CASE(a_callback_may_close_its_own_mailbox),
 	KUNIT_CASE_SLOW(close_races_with_delivery),

@@ -126,7 +126,7 @@ int fake_init(struct kunit *test)
 		return -ENOMEM;
 	fake->device.ops = provider_ops;
 	fake->device.attrs.vendor_id = FAKE_SIW;
-	fake->device.dev.init_name = "fake0";
+	strscpy(fake->device.name, "fake0");
 	fake->device.port_data = fake->ports;
 	strscpy(fake->device.iw_ifname, "eth9");
 	fake->qp.device = &fake->device;
