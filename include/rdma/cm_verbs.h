@@ -3,6 +3,7 @@
 #ifndef _RDMA_CM_VERBS_H
 #define _RDMA_CM_VERBS_H
 
+#include <linux/random.h>
 #include <rdma/ib_verbs.h>
 #include <compat/verbs.h>
 
@@ -42,6 +43,15 @@ static inline void rdma_stop_polling(struct ib_cq *cq)
 static inline bool rdma_may_bounce(struct ib_device *ib)
 {
 	return !ib_uses_virt_dma(ib) && dma_max_mapping_size(ib->dma_device) != SIZE_MAX;
+}
+
+/* A completion vector for a new CQ.  They take turns, among those on the device's node. */
+int rdma_next_comp_vector(struct ib_device *ib);
+
+/* A key for an MR's next registration, which is never the last one's. */
+static inline void rdma_renew_key(struct ib_mr *mr)
+{
+	ib_update_fast_reg_key(mr, mr->rkey + 1 + get_random_u32_below(U8_MAX));
 }
 
 struct rdma_cm_id;
