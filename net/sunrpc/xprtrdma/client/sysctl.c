@@ -8,8 +8,8 @@
 
 struct rpcrdma_client_settings rpcrdma_client_settings = {
 	.slots = RPCRDMA_DEF_SLOT_TABLE,
-	.recv_size = RPCRDMA_DEF_INLINE,
-	.send_size = RPCRDMA_DEF_INLINE,
+	.recv_size = RPCRDMA_INLINE_SIZE,
+	.send_size = RPCRDMA_INLINE_SIZE,
 };
 
 /* Scripts may set these two, but they have no effect. */

@@ -11,16 +11,40 @@
 /* Writeback may be waiting for this very link. */
 #define BUFFER_GFP (GFP_NOIO | __GFP_NOWARN)
 
+/* kmalloc() would round the usual size up to 8 KiB. */
+static struct kmem_cache *buffer_cache;
+
+int rpcrdma_buffers_init(void)
+{
+	buffer_cache = kmem_cache_create("rpcrdma_inline", RPCRDMA_INLINE_SIZE,
+					 dma_get_cache_alignment(), SLAB_HWCACHE_ALIGN, NULL);
+	return buffer_cache ? 0 : -ENOMEM;
+}
+
+void rpcrdma_buffers_exit(void)
+{
+	kmem_cache_destroy(buffer_cache);
+}
+
+static void buffer_release(void *data, u32 size)
+{
+	if (size == RPCRDMA_INLINE_SIZE)
+		kmem_cache_free(buffer_cache, data);
+	else
+		kfree(data);
+}
+
 static void *buffer_alloc(struct rpcrdma_link *link, struct ib_sge *sge, u32 size,
 			  enum dma_data_direction direction)
 {
-	void *data = kmalloc(size, BUFFER_GFP);
+	void *data = size == RPCRDMA_INLINE_SIZE ? kmem_cache_alloc(buffer_cache, BUFFER_GFP) :
+						   kmalloc(size, BUFFER_GFP);
 
 	if (!data)
 		return NULL;
 	sge->addr = ib_dma_map_single(link->device, data, size, direction);
 	if (ib_dma_mapping_error(link->device, sge->addr)) {
-		kfree(data);
+		buffer_release(data, size);
 		return NULL;
 	}
 	sge->length = size;
@@ -220,13 +244,13 @@ void rpcrdma_buffers_free(struct rpcrdma_link *link)
 	list_for_each_entry_safe(recv, next_recv, &link->recvs, link_node) {
 		ib_dma_unmap_single(link->device, recv->sge.addr,
 				    link->offered.recv_size, DMA_FROM_DEVICE);
-		kfree(recv->data);
+		buffer_release(recv->data, link->offered.recv_size);
 		kfree(recv);
 	}
 	list_for_each_entry_safe(send, next_send, &link->idle_sends, op.node) {
 		ib_dma_unmap_single(link->device, send->sge.addr,
 				    link->offered.send_size, DMA_TO_DEVICE);
-		kfree(send->data);
+		buffer_release(send->data, link->offered.send_size);
 		kfree(send);
 	}
 }

@@ -187,8 +187,9 @@ static int create_queues(struct rpcrdma_link *link, struct rpcrdma_sizing *sizin
 	attr.cap.max_send_wr = link->sq.depth + 1 - sizing->rdma_ctxs;
 	attr.cap.max_recv_wr = sizing->credits + sizing->extra_recvs;
 
-	cq = ib_alloc_cq_any(link->device, link, link->sq.depth + 1 + attr.cap.max_recv_wr,
-			     link->role->on_cq_event ? IB_POLL_DIRECT : IB_POLL_WORKQUEUE);
+	cq = ib_alloc_cq(link->device, link, link->sq.depth + 1 + attr.cap.max_recv_wr,
+			 rdma_next_comp_vector(link->device),
+			 link->role->on_cq_event ? IB_POLL_DIRECT : IB_POLL_WORKQUEUE);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	link->cq = cq;
@@ -332,13 +333,17 @@ struct rpcrdma_link *rpcrdma_link_enter_completion(struct ib_cq *cq, struct ib_w
 
 int rpcrdma_links_init(void)
 {
+	if (rpcrdma_buffers_init())
+		return -ENOMEM;
 	rpcrdma_wq = alloc_workqueue("rpcrdma", WQ_UNBOUND | WQ_MEM_RECLAIM, WQ_UNBOUND_MAX_ACTIVE);
 	if (!rpcrdma_wq)
-		return -ENOMEM;
+		goto no_queue;
 	rpcrdma_slow_wq = alloc_workqueue("rpcrdma_slow", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
 	if (rpcrdma_slow_wq)
 		return 0;
 	destroy_workqueue(rpcrdma_wq);
+no_queue:
+	rpcrdma_buffers_exit();
 	return -ENOMEM;
 }
 
@@ -347,4 +352,5 @@ void rpcrdma_links_exit(void)
 {
 	destroy_workqueue(rpcrdma_slow_wq);
 	destroy_workqueue(rpcrdma_wq);
+	rpcrdma_buffers_exit();
 }

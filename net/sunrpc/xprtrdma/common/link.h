@@ -24,6 +24,9 @@
 #include "private_data.h"
 #include "sq.h"
 
+/* Holds a READ or WRITE of 4 KiB, which then needs no region and no RDMA operation. */
+#define RPCRDMA_INLINE_SIZE		(SZ_4K + SZ_1K)
+
 /* Reverse calls that our client takes, and that our server makes, at once. */
 #define RPCRDMA_CLIENT_CALLBACKS	16u
 #define RPCRDMA_SERVER_CALLBACKS	2u
@@ -230,6 +233,8 @@ static inline void rpcrdma_link_close(struct rpcrdma_link *link)
 }
 
 /* buffer.c */
+int rpcrdma_buffers_init(void);
+void rpcrdma_buffers_exit(void);
 int rpcrdma_recvs_grow(struct rpcrdma_link *link, u32 count);
 void rpcrdma_recv_post(struct rpcrdma_link *link, struct rpcrdma_recv *recv);
 struct rpcrdma_send *rpcrdma_send_get(struct rpcrdma_link *link);

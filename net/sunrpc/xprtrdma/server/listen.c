@@ -268,10 +268,13 @@ struct svc_xprt_class rpcrdma_server_class = {
 
 int rpcrdma_server_init(void)
 {
-	int err = rpcrdma_server_sysctl_init();
+	int err = rpcrdma_pages_init();
 
 	if (err)
 		return err;
+	err = rpcrdma_server_sysctl_init();
+	if (err)
+		goto out_pages;
 	err = xprt_register_transport(&rpcrdma_backchannel_class);
 	if (err)
 		goto out_sysctl;
@@ -284,6 +287,8 @@ out_backchannel:
 	xprt_unregister_transport(&rpcrdma_backchannel_class);
 out_sysctl:
 	rpcrdma_server_sysctl_exit();
+out_pages:
+	rpcrdma_pages_exit();
 	return err;
 }
 
@@ -291,6 +296,6 @@ void rpcrdma_server_exit(void)
 {
 	svc_unreg_xprt_class(&rpcrdma_server_class);
 	xprt_unregister_transport(&rpcrdma_backchannel_class);
-	rpcrdma_pages_drain();
 	rpcrdma_server_sysctl_exit();
+	rpcrdma_pages_exit();
 }

@@ -4,32 +4,36 @@
  * each READ makes the thread replace its own.  Allocating and clearing them is
  * the largest cost of such a call that a transport can avoid.
  *
- * So a ring keeps a reference to pages that it has handed out.  Their users just
- * put them, and a page that has only the ring's reference left is free again.
+ * So each CPU has a ring, which keeps a reference to pages that it has handed out.
+ * Their users just put them, and one that has only that reference left is free again.
  */
 #include <linux/kfifo.h>
 #include <linux/mm.h>
 
 #include "server.h"
 
-#define RING_PAGES (SZ_8M / PAGE_SIZE)
+#define RING_PAGES (SZ_4M / PAGE_SIZE)
 
-static DEFINE_SPINLOCK(ring_lock);
-static DEFINE_KFIFO(ring, struct page *, RING_PAGES);
+struct page_ring {
+	spinlock_t lock;	/* a thread may change CPU */
+	DECLARE_KFIFO(pages, struct page *, RING_PAGES);
+};
+
+static struct page_ring __percpu *rings;
 
 /* Fill a prefix of @pages from the ring; return its length. */
-static u32 reuse(struct page **pages, u32 count)
+static u32 reuse(struct page_ring *ring, struct page **pages, u32 count)
 {
 	int node = numa_mem_id();
 	u32 found = 0;
 	bool full;
 
-	guard(spinlock)(&ring_lock);
-	full = kfifo_avail(&ring) < count;
-	for (u32 tries = min(2 * count, kfifo_len(&ring)); tries && found < count; tries--) {
+	guard(spinlock)(&ring->lock);
+	full = kfifo_avail(&ring->pages) < count;
+	for (u32 tries = min(2 * count, kfifo_len(&ring->pages)); tries && found < count; tries--) {
 		struct page *page;
 
-		if (!kfifo_get(&ring, &page))
+		if (!kfifo_get(&ring->pages, &page))
 			break;
 		if (page_ref_count(page) == 1 && page_to_nid(page) == node) {
 			get_page(page);
@@ -39,15 +43,15 @@ static u32 reuse(struct page **pages, u32 count)
 			put_page(page);
 			continue;
 		}
-		kfifo_put(&ring, page);
+		kfifo_put(&ring->pages, page);
 	}
 	return found;
 }
 
-static void remember(struct page **pages, u32 count)
+static void remember(struct page_ring *ring, struct page **pages, u32 count)
 {
-	guard(spinlock)(&ring_lock);
-	for (u32 i = 0; i < count && kfifo_put(&ring, pages[i]); i++)
+	guard(spinlock)(&ring->lock);
+	for (u32 i = 0; i < count && kfifo_put(&ring->pages, pages[i]); i++)
 		get_page(pages[i]);
 }
 
@@ -62,7 +66,8 @@ static void remember(struct page **pages, u32 count)
  */
 bool rpcrdma_pages_get(struct page **pages, u32 count)
 {
-	u32 reused = reuse(pages, count);
+	struct page_ring *ring = raw_cpu_ptr(rings);
+	u32 reused = reuse(ring, pages, count);
 	u32 filled = reused;
 
 	while (filled < count) {
@@ -73,7 +78,7 @@ bool rpcrdma_pages_get(struct page **pages, u32 count)
 			return false;
 	}
 	if (reused < count)
-		remember(pages + reused, count - reused);
+		remember(ring, pages + reused, count - reused);
 	return true;
 }
 
@@ -101,8 +106,35 @@ void rpcrdma_pages_replace(struct svc_rqst *rqstp, bool keep_head)
 void rpcrdma_pages_drain(void)
 {
 	struct page *page;
+	int cpu;
 
-	guard(spinlock)(&ring_lock);
-	while (kfifo_get(&ring, &page))
-		put_page(page);
+	for_each_possible_cpu(cpu) {
+		struct page_ring *ring = per_cpu_ptr(rings, cpu);
+
+		guard(spinlock)(&ring->lock);
+		while (kfifo_get(&ring->pages, &page))
+			put_page(page);
+	}
+}
+
+int rpcrdma_pages_init(void)
+{
+	int cpu;
+
+	rings = alloc_percpu(struct page_ring);
+	if (!rings)
+		return -ENOMEM;
+	for_each_possible_cpu(cpu) {
+		struct page_ring *ring = per_cpu_ptr(rings, cpu);
+
+		spin_lock_init(&ring->lock);
+		INIT_KFIFO(ring->pages);
+	}
+	return 0;
+}
+
+void rpcrdma_pages_exit(void)
+{
+	rpcrdma_pages_drain();
+	free_percpu(rings);
 }

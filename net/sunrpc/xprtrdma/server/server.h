@@ -111,6 +111,8 @@ int rpcrdma_sendto(struct svc_rqst *rqstp);
 bool rpcrdma_pages_get(struct page **pages, u32 count);
 void rpcrdma_pages_replace(struct svc_rqst *rqstp, bool keep_head);
 void rpcrdma_pages_drain(void);
+int rpcrdma_pages_init(void);
+void rpcrdma_pages_exit(void);
 
 /* transfer.c */
 struct rpcrdma_transfer *rpcrdma_transfer_create(const struct rpcrdma_link *link,
@@ -151,7 +153,7 @@ void rpcrdma_server_sysctl_exit(void);
 
 static inline void rpcrdma_count(enum rpcrdma_server_counter counter, u32 amount)
 {
-	percpu_counter_add(&rpcrdma_server_counters[counter], amount);
+	percpu_counter_add_local(&rpcrdma_server_counters[counter], amount);
 }
 
 #endif /* _RPCRDMA_SERVER_H */

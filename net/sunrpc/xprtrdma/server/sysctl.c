@@ -7,7 +7,7 @@
 #include <compat/sysctl.h>
 
 struct rpcrdma_server_settings rpcrdma_server_settings = {
-	.inline_size = SZ_4K,
+	.inline_size = RPCRDMA_INLINE_SIZE,
 };
 
 struct percpu_counter rpcrdma_server_counters[RPCRDMA_NR_COUNTERS];
