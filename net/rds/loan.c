@@ -6,9 +6,6 @@
  */
 #include "socket.h"
 
-/* Longer than RoCE takes to give up by itself. */
-#define STALL_TIME (3 * HZ)
-
 void rds_loan_begin(struct rds_loan *loan, struct rds_msg *msg, struct rds_path *path)
 {
 	struct rds_sock *rs = msg->sender;
@@ -41,9 +38,9 @@ static struct rds_path *find_stalled(struct rds_sock *rs)
 	guard(spinlock_bh)(&rs->loan_lock);
 	list_for_each_entry(loan, &rs->loans, node) {
 		struct rds_path *path = loan->path;
+		unsigned long moved = READ_ONCE(path->moved_at);
 
-		if (loan->recalled && !time_in_range_open(jiffies, READ_ONCE(path->moved_at),
-							  READ_ONCE(path->moved_at) + STALL_TIME)) {
+		if (loan->recalled && !time_in_range_open(jiffies, moved, moved + RDS_STALL_TIME)) {
 			WRITE_ONCE(path->moved_at, jiffies);
 			refcount_inc(&path->conn->ref);
 			return path;
@@ -68,7 +65,7 @@ void rds_loans_recall(struct rds_sock *rs, const struct rds_addr *dest)
 		}
 	}
 
-	while (!wait_event_timeout(rs->loans_back, all_are_back(rs), STALL_TIME)) {
+	while (!wait_event_timeout(rs->loans_back, all_are_back(rs), RDS_STALL_TIME)) {
 		while ((path = find_stalled(rs))) {
 			scoped_guard(spinlock_bh, &path->conn->lock)
 				rds_path_fail(path, RDMA_REASON_RDS_STALLED, -ETIMEDOUT, NULL);

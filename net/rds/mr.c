@@ -15,6 +15,38 @@ void rds_mr_destroy(struct rds_mr *mr)
 }
 EXPORT_SYMBOL_GPL(rds_mr_destroy);
 
+static bool start_invalidation(struct rds_mr *mr)
+{
+	struct rds_link *link;
+	bool started;
+
+	scoped_guard(spinlock_bh, &mr->conn->lock)
+		link = rds_path_hold(mr->conn->paths);
+	if (!link)
+		return false;
+	started = mr->trans->mr_invalidate(link, mr);
+	rds_link_release(link);
+	return started;
+}
+
+/* For a region that has been registered.  Its key is dead on return. */
+static void release_mr(struct rds_mr *mr)
+{
+	struct rds_conn *conn = mr->conn;
+	struct rds_path *path = conn->paths;
+
+	/* A device cannot be asked to skip one request. */
+	if (start_invalidation(mr)) {
+		while (!mr->trans->mr_wait_invalid(mr, RDS_STALL_TIME)) {
+			guard(spinlock_bh)(&conn->lock);
+			if (time_after_eq(jiffies, READ_ONCE(path->moved_at) + RDS_STALL_TIME))
+				rds_path_fail(path, RDMA_REASON_RDS_STALLED, -ETIMEDOUT, NULL);
+		}
+	}
+	rds_mr_destroy(mr);
+	rds_conn_put(conn);
+}
+
 /* Registering takes a link: that of @conn, or else any from the socket's address. */
 static struct rds_link *hold_link(struct rds_sock *rs, struct rds_conn *conn)
 {
@@ -51,6 +83,8 @@ static struct rds_mr *register_pins(struct rds_sock *rs, struct rds_conn *conn,
 	if (!IS_ERR(mr)) {
 		mr->trans = trans;
 		mr->pins = *pins;
+		conn = link->conn;
+		refcount_inc(&conn->ref);
 		trans->mr_register(link, mr);
 	}
 	if (link)
@@ -61,9 +95,14 @@ static struct rds_mr *register_pins(struct rds_sock *rs, struct rds_conn *conn,
 	}
 
 	err = trans->mr_wait(mr);
-	if (err && err != -EINTR)
+	if (!err) {
+		mr->conn = conn;
+		return mr;
+	}
+	if (err != -EINTR)
 		rds_mr_destroy(mr);
-	return err ? ERR_PTR(err) : mr;
+	rds_conn_put(conn);
+	return ERR_PTR(err);
 }
 
 /* Fails with -EBUSY if the socket has the same key already, from another device. */
@@ -90,7 +129,7 @@ static int try_create(struct rds_sock *rs, struct rds_conn *conn,
 		err = xa_insert(&rs->mrs, mr->key, mr, GFP_KERNEL_ACCOUNT);
 	}
 	if (err)
-		rds_mr_destroy(mr);
+		release_mr(mr);
 	return err;
 }
 
@@ -128,7 +167,7 @@ int rds_mr_free(struct rds_sock *rs, u32 key)
 		mr = xa_erase(&rs->mrs, key);
 	if (!mr)
 		return -EINVAL;
-	rds_mr_destroy(mr);
+	release_mr(mr);
 	return 0;
 }
 
@@ -155,7 +194,7 @@ void rds_mr_used(struct rds_sock *rs, u32 key)
 	if (!mr)
 		return;
 	if (mr->use_once)
-		rds_mr_destroy(xa_erase(&rs->mrs, key));
+		release_mr(xa_erase(&rs->mrs, key));
 	else
 		mr->trans->mr_sync(mr, true);
 }
@@ -166,6 +205,6 @@ void rds_mr_free_all(struct rds_sock *rs)
 	unsigned long key;
 
 	xa_for_each(&rs->mrs, key, mr)
-		rds_mr_destroy(mr);
+		release_mr(mr);
 	xa_destroy(&rs->mrs);
 }

@@ -7,6 +7,9 @@
 
 #include "conn.h"
 
+/* How long a call waits on a link that gets nothing done.  RoCE gives up sooner by itself. */
+#define RDS_STALL_TIME (3 * HZ)
+
 /* The outcome of an operation, or the cookie of a finished zero-copy send. */
 struct rds_note {
 	struct list_head node;

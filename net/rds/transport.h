@@ -148,6 +148,7 @@ struct rds_op {
 /* A region that peers may read and write.  The transport embeds it. */
 struct rds_mr {
 	const struct rds_transport *trans;
+	struct rds_conn *conn;	/* registered it; held while its socket has it */
 	struct rds_pins pins;
 	u32 key;
 	bool use_once;
@@ -187,6 +188,9 @@ struct rds_frame {
  * @mr_register: have @link make it usable; must not wait for the link
  * @mr_wait: wait for that, with no link held; after -EINTR the link destroys it
  * @mr_sync: hand the region's contents to the CPU, or else to the device
+ * @mr_invalidate: have @link kill its key, which spares the device a command; false if
+ *	that cannot be done at once
+ * @mr_wait_invalid: wait for that, or for the link's end; false after @timeout
  * @mr_revoke: end all access to a region, which the core then frees
  * @counters: add the transport's counters to @info
  * @describe: add the record of a link that is up to @info; must not sleep
@@ -215,6 +219,8 @@ struct rds_transport {
 	void (*mr_register)(struct rds_link *link, struct rds_mr *mr);
 	int (*mr_wait)(struct rds_mr *mr);
 	void (*mr_sync)(struct rds_mr *mr, bool for_cpu);
+	bool (*mr_invalidate)(struct rds_link *link, struct rds_mr *mr);
+	bool (*mr_wait_invalid)(struct rds_mr *mr, long timeout);
 	void (*mr_revoke)(struct rds_mr *mr);
 
 	void (*counters)(struct net *net, struct rds_info *info);

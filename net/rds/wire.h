@@ -20,6 +20,7 @@
 #define RDS_HDR_MAP		0x01	/* the payload is a congestion map */
 #define RDS_HDR_WANT_ACK	0x02
 #define RDS_HDR_RESENT		0x04
+#define RDS_HDR_WIDE		0x40	/* with no payload: our buffers now take wide frames */
 #define RDS_HDR_PACK		0x80	/* the payload is whole short messages, with headers */
 
 /**

@@ -43,6 +43,7 @@ static void agree(struct rds_rdma_link *rl, const struct rds_hello *peer)
 	guard(spinlock_bh)(&rl->tx.lock);
 	rds_credits_agree(&rl->tx.credits, peer->credits);
 	rl->tx.may_pack = peer->minors & RDS_HELLO_PACKS;
+	WRITE_ONCE(rl->rx.may_widen, peer->minors & RDS_HELLO_WIDE && rds_rdma_can_widen(rl));
 }
 
 static void established(struct rds_rdma_link *rl, const struct rdma_conn_param *param)
@@ -147,7 +148,9 @@ static void prepare(struct rds_rdma_link *rl, struct offer *offer, u16 version, 
 	const struct rds_key *key = rl->link.key;
 	struct rds_hello hello = {
 		.version = version,
-		.minors = RDS_HELLO_MINORS | RDS_HELLO_PACKS | rl->alternate * RDS_HELLO_ALTERNATE,
+		.minors = RDS_HELLO_MINORS | RDS_HELLO_PACKS |
+			  rl->alternate * RDS_HELLO_ALTERNATE |
+			  rds_rdma_can_widen(rl) * RDS_HELLO_WIDE,
 		.tos = key->tos,
 		.credits = credits ? rl->rx.size : 0,
 	};

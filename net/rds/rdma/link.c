@@ -6,7 +6,7 @@
 #define POLL_ROUNDS	16
 /* iWARP needs a region for each piece of an RDMA read that is under way. */
 #define READ_REGIONS	4
-#define MAX_SEND_SGES	4
+#define MAX_SGES	(1 + RDS_RDMA_WIDE_FRAGS)
 /* A flush takes milliseconds, but never comes for a request that the device refused. */
 #define FLUSH_PATIENCE	(2 * HZ)
 
@@ -142,7 +142,7 @@ struct rds_rdma_link *rds_rdma_link_alloc(struct rds_conn *conn, bool passive)
 	INIT_WORK(&rl->work, do_sleepy_work);
 	INIT_LIST_HEAD(&rl->rx.chunks);
 	INIT_LIST_HEAD(&rl->ops.runs);
-	INIT_LIST_HEAD(&rl->posted_regs);
+	rds_rdma_regs_init(rl);
 	rds_rdma_tx_init(rl);
 	rds_rdma_path_init(rl);
 	if (passive) {
@@ -183,11 +183,10 @@ static bool wants_inline(const struct rds_rdma_link *rl)
 
 static int create_queues(struct rds_rdma_link *rl)
 {
-	static atomic_t next_vector;
 	struct ib_device *ib = rl->dev->ib;
 	struct ib_cq_init_attr cq_attr = {
 		.cqe = rl->tx.depth + rl->rx.max_size,
-		.comp_vector = (u32)atomic_inc_return(&next_vector) % max(ib->num_comp_vectors, 1),
+		.comp_vector = rdma_next_comp_vector(ib),
 	};
 	struct ib_qp_init_attr qp_attr = {
 		.event_handler = async_event,
@@ -195,8 +194,8 @@ static int create_queues(struct rds_rdma_link *rl)
 		.cap = {
 			.max_send_wr = rl->tx.depth,
 			.max_recv_wr = rl->rx.max_size,
-			.max_send_sge = min(ib->attrs.max_send_sge, MAX_SEND_SGES),
-			.max_recv_sge = min(ib->attrs.max_recv_sge, 2),
+			.max_send_sge = min(ib->attrs.max_send_sge, MAX_SGES),
+			.max_recv_sge = min(ib->attrs.max_recv_sge, rds_rdma_can_widen(rl) ? MAX_SGES : 2),
 			.max_inline_data = wants_inline(rl) ? RDS_RDMA_SLOT_BYTES : 0,
 			.max_rdma_ctxs = READ_REGIONS,
 		},
@@ -299,7 +298,7 @@ void rds_rdma_close(struct rds_link *link)
 
 	/* The device no longer touches any of the link's memory. */
 	rds_rdma_ops_end(rl);
-	rds_rdma_regs_finish(rl, true);
+	rds_rdma_regs_exit(rl);
 	rds_rdma_tx_free(rl);
 	rds_rdma_rx_free(rl);
 	rds_rdma_detach(rl);
@@ -321,7 +320,7 @@ void rds_rdma_describe(struct rds_link *link, struct rds_info *info, bool v6)
 	six.dst_addr = link->key->faddr;
 	six.max_send_wr = rl->tx.depth;
 	six.max_recv_wr = rl->rx.max_size;
-	six.max_send_sge = min(rl->dev->ib->attrs.max_send_sge, MAX_SEND_SGES);
+	six.max_send_sge = min(rl->dev->ib->attrs.max_send_sge, MAX_SGES);
 	six.rdma_mr_max = rds_rdma_settings.max_large_mrs;
 	six.rdma_mr_size = RDS_MAX_PAYLOAD / PAGE_SIZE;
 	six.tos = link->key->tos;

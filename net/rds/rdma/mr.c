@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Regions for peers to read and write.  One covers exactly the bytes that the
- * program named, and is deregistered as soon as it is freed: there is no pool in
- * which an old key stays valid.
+ * program named, and its key is dead as soon as it is freed.  Making and destroying
+ * an MR are firmware commands, so a link that works invalidates it instead, and keeps it.
  */
-#include <linux/random.h>
-
 #include "rdma.h"
 
-#define SMALL_MR_PAGES 2
+#define SMALL_MR_PAGES	2
+#define MAX_SPARE_MRS	256
 
 #define count_mr(large, what) \
 	this_cpu_inc(*((large) ? &rds_rdma_counters.ib_rdma_mr_1m_##what : \
@@ -19,19 +18,21 @@
  * @mr: the core's part; first, because the core frees it
  * @dev: its device, which it keeps from being freed but not from being removed
  * @dev_node: in the device's list
- * @ib_mr: NULL once it is revoked; under the device's mutex
- * @link_node: in a link's lists while it is being registered
+ * @ib_mr: NULL once it is revoked or kept as a spare
+ * @mapped: it has not been revoked; under the device's mutex
+ * @link_node: in a link's lists while it is being registered or invalidated
  * @cqe: for @wr
  * @wr: registers it
  * @valid: @wr has completed
  * @parted: set by the link or by a killed waiter; whichever is second owns it
- * @settled: completes when it is registered, or never will be
+ * @settled: completes when it is registered, or never will be; then the same for invalid
  */
 struct region {
 	struct rds_mr mr;
 	struct rds_rdma_dev *dev;
 	struct list_head dev_node;
 	struct ib_mr *ib_mr;
+	bool mapped;
 	struct list_head link_node;
 	struct ib_cqe cqe;
 	struct ib_reg_wr wr;
@@ -60,9 +61,35 @@ static void registered(struct ib_cq *cq, struct ib_wc *wc)
 	queue_work(rds_rdma_workqueue, &rl->work);
 }
 
-static struct ib_mr *map(struct rds_rdma_dev *dev, const struct rds_pins *pins)
+static struct list_head *spares_for(struct rds_rdma_link *rl, const struct rds_pins *pins)
 {
-	struct ib_mr *ib_mr = ib_alloc_mr(dev->pd, IB_MR_TYPE_MEM_REG, pins->nents);
+	BUILD_BUG_ON(RDS_MAX_PAYLOAD / PAGE_SIZE + 1 > BIT(RDS_RDMA_MR_ORDERS - 1));
+	return &rl->spare_mrs[order_base_2(pins->nents)];
+}
+
+/* The spare that has waited longest, so that a key is slow to come round again. */
+static struct ib_mr *get_mr(struct rds_rdma_link *rl, const struct rds_pins *pins)
+{
+	struct ib_mr *ib_mr;
+
+	scoped_guard(spinlock_bh, &rl->tx.lock) {
+		ib_mr = list_first_entry_or_null(spares_for(rl, pins), struct ib_mr, qp_entry);
+		if (ib_mr) {
+			list_del(&ib_mr->qp_entry);
+			rl->nr_spare_mrs--;
+			count_mr(is_large(pins), reused);
+			return ib_mr;
+		}
+	}
+	return ib_alloc_mr(rl->dev->pd, IB_MR_TYPE_MEM_REG,
+			   min_t(u32, roundup_pow_of_two(pins->nents),
+				 rdma_max_region_pages(rl->dev->ib)));
+}
+
+static struct ib_mr *map(struct rds_rdma_link *rl, const struct rds_pins *pins)
+{
+	struct ib_mr *ib_mr = get_mr(rl, pins);
+	struct rds_rdma_dev *dev = rl->dev;
 	int nents;
 
 	if (IS_ERR(ib_mr))
@@ -71,7 +98,7 @@ static struct ib_mr *map(struct rds_rdma_dev *dev, const struct rds_pins *pins)
 	if (nents && ib_map_mr_sg(ib_mr, pins->sg, nents, NULL, PAGE_SIZE) == nents) {
 		/* Addresses count from the start of the first page. */
 		ib_mr->iova = pins->sg->offset;
-		ib_update_fast_reg_key(ib_mr, get_random_u8());
+		rdma_renew_key(ib_mr);
 		return ib_mr;
 	}
 	if (nents)
@@ -105,7 +132,7 @@ struct rds_mr *rds_rdma_mr_create(struct rds_link *link, const struct rds_pins *
 		return ERR_PTR(-EAGAIN);
 	}
 	region = kzalloc(sizeof(*region), GFP_KERNEL);
-	ib_mr = region ? map(dev, pins) : ERR_PTR(-ENOMEM);
+	ib_mr = region ? map(to_rdma_link(link), pins) : ERR_PTR(-ENOMEM);
 
 	guard(mutex)(&dev->mr_mutex);
 	if (IS_ERR(ib_mr)) {
@@ -116,6 +143,7 @@ struct rds_mr *rds_rdma_mr_create(struct rds_link *link, const struct rds_pins *
 	kref_get(&dev->ref);
 	region->dev = dev;
 	region->ib_mr = ib_mr;
+	region->mapped = true;
 	region->mr.key = ib_mr->rkey;
 	init_completion(&region->settled);
 	list_add(&region->dev_node, &dev->mrs);
@@ -199,6 +227,73 @@ void rds_rdma_regs_finish(struct rds_rdma_link *rl, bool all)
 	}
 }
 
+void rds_rdma_regs_init(struct rds_rdma_link *rl)
+{
+	INIT_LIST_HEAD(&rl->posted_regs);
+	INIT_LIST_HEAD(&rl->posted_invalidations);
+	for (u32 order = 0; order < RDS_RDMA_MR_ORDERS; order++)
+		INIT_LIST_HEAD(&rl->spare_mrs[order]);
+}
+
+/* The queue pair is gone, and nobody holds the link. */
+void rds_rdma_regs_exit(struct rds_rdma_link *rl)
+{
+	struct region *region, *next_region;
+	struct ib_mr *ib_mr, *next_mr;
+
+	rds_rdma_regs_finish(rl, true);
+	list_for_each_entry_safe(region, next_region, &rl->posted_invalidations, link_node)
+		complete(&region->settled);
+	for (u32 order = 0; order < RDS_RDMA_MR_ORDERS; order++)
+		list_for_each_entry_safe(ib_mr, next_mr, &rl->spare_mrs[order], qp_entry)
+			ib_dereg_mr(ib_mr);
+}
+
+/* No socket has the region any more, and its device waits for this link: it is ours. */
+static void invalidated(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct region *region = container_of(wc->wr_cqe, struct region, cqe);
+	struct rds_rdma_link *rl = cq->cq_context;
+
+	scoped_guard(spinlock_bh, &rl->tx.lock) {
+		rl->tx.room++;
+		list_del(&region->link_node);
+		if (rl->nr_spare_mrs < MAX_SPARE_MRS) {
+			list_add_tail(&region->ib_mr->qp_entry, spares_for(rl, &region->mr.pins));
+			rl->nr_spare_mrs++;
+			region->ib_mr = NULL;
+		}
+	}
+	complete(&region->settled);
+}
+
+/* A queue that is backed up may be waiting for a dead peer. */
+bool rds_rdma_mr_invalidate(struct rds_link *link, struct rds_mr *mr)
+{
+	struct rds_rdma_link *rl = to_rdma_link(link);
+	struct region *region = to_region(mr);
+	struct ib_send_wr wr = {
+		.wr_cqe = &region->cqe,
+		.opcode = IB_WR_LOCAL_INV,
+		.send_flags = IB_SEND_SIGNALED,
+		.ex.invalidate_rkey = mr->key,
+	};
+
+	guard(spinlock_bh)(&rl->tx.lock);
+	if (rl->dev != region->dev || !rl->tx.open || rl->tx.room < rl->tx.depth / 4)
+		return false;
+	region->cqe.done = invalidated;
+	rl->tx.room--;
+	list_add_tail(&region->link_node, &rl->posted_invalidations);
+	rds_rdma_tx_post(rl, &wr);
+	return true;
+}
+
+bool rds_rdma_mr_wait_invalid(struct rds_mr *mr, long timeout)
+{
+	return wait_for_completion_timeout(&to_region(mr)->settled, timeout);
+}
+
 /* Returns -EINTR if the caller was killed, and has left the region to its link. */
 int rds_rdma_mr_wait(struct rds_mr *mr)
 {
@@ -217,7 +312,7 @@ void rds_rdma_mr_sync(struct rds_mr *mr, bool for_cpu)
 	struct region *region = to_region(mr);
 
 	guard(mutex)(&region->dev->mr_mutex);
-	if (region->ib_mr)
+	if (region->mapped)
 		rdma_region_sync(region->dev->ib, mr->pins.sg, mr->pins.nents, for_cpu);
 }
 
@@ -227,10 +322,12 @@ static void revoke(struct region *region)
 	struct rds_rdma_dev *dev = region->dev;
 
 	lockdep_assert_held(&dev->mr_mutex);
-	if (!region->ib_mr)
+	if (!region->mapped)
 		return;
-	ib_dereg_mr(region->ib_mr);
+	if (region->ib_mr)
+		ib_dereg_mr(region->ib_mr);
 	region->ib_mr = NULL;
+	region->mapped = false;
 	rdma_region_unmap(dev->ib, pins->sg, pins->nents);
 	list_del(&region->dev_node);
 	dev->nr_mrs[is_large(pins)]--;

@@ -40,6 +40,8 @@ struct rds_hello {
 #define RDS_HELLO_PACKS		0x8000
 /* Likewise: the link is between other addresses than the two that are named here. */
 #define RDS_HELLO_ALTERNATE	0x4000
+/* Likewise: the sender will send wide frames once it has had RDS_HDR_WIDE. */
+#define RDS_HELLO_WIDE		0x2000
 
 size_t rds_hello_encode(const struct rds_hello *hello, u8 *wire, bool v6);
 void rds_hello_decode(struct rds_hello *hello, const u8 *wire, size_t len, bool v6);

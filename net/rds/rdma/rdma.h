@@ -26,6 +26,8 @@
 #define RDS_RDMA_RX_CHUNK	32	/* receive buffers come this many at a time */
 #define RDS_RDMA_MIN_TX_DEPTH	16
 #define RDS_RDMA_TX_BATCH	16
+#define RDS_RDMA_WIDE_FRAGS	4	/* in a wide frame; any other has one */
+#define RDS_RDMA_MR_ORDERS	10	/* a region has up to 2^9 pages */
 #define RDS_RDMA_SLOT_BYTES	256	/* a Send up to this size is copied */
 
 /* The names are ABI.  Those of mechanisms that we lack stay at zero. */
@@ -108,6 +110,10 @@ struct rds_rdma_dev {
  * @msg: a message that lacks fragments
  * @got: the bytes that it has
  * @lost: a frame was bad or could not be stored
+ * @may_widen: the peer can send wide frames
+ * @wide: each buffer is to take one
+ * @nr_narrow: how many do not
+ * @nr_frags: fragments in all the buffers
  */
 struct rds_rdma_rx {
 	struct list_head chunks;
@@ -119,6 +125,10 @@ struct rds_rdma_rx {
 	struct rds_msg *msg;
 	u32 got;
 	bool lost;
+	bool may_widen;
+	bool wide;
+	u32 nr_narrow;
+	u32 nr_frags;
 };
 
 /* What one round of polling has learnt, for the sending half. */
@@ -127,6 +137,8 @@ struct rds_rdma_news {
 	u64 acked;		/* of our messages */
 	u64 received;		/* of the peer's; 0 if none */
 	bool ack_wanted;
+	bool widened;		/* our last narrow buffer has gone */
+	bool peer_widened;
 	u32 credits;		/* granted by the peer */
 	u32 posted;		/* buffers that we can grant */
 	struct rds_rdma_slot *sent;	/* the last Send to complete */
@@ -155,6 +167,8 @@ struct rds_rdma_news {
  * @mute: it has no Sends
  * @send_inline: whether a copied Send goes inside its work request
  * @may_pack: whether the peer understands packs
+ * @frame_bytes: the most payload in one Send
+ * @wide_due: the peer has yet to be told that it may send wide frames
  * @cork: the Send whose completion short messages wait for; may be NULL
  * @pack: those messages, each with its header; may be NULL
  * @pack_len: the bytes of @pack that are filled
@@ -185,13 +199,15 @@ struct rds_rdma_tx {
 	bool mute;
 	bool send_inline;
 	bool may_pack;
+	u32 frame_bytes;
+	bool wide_due;
 	struct rds_rdma_slot *cork;
 	struct rds_msg *pack;
 	u32 pack_len;
 	struct list_head regs;
 	u32 nr_wrs;
 	struct ib_send_wr wrs[RDS_RDMA_TX_BATCH];
-	struct ib_sge sges[RDS_RDMA_TX_BATCH][2];
+	struct ib_sge sges[RDS_RDMA_TX_BATCH][1 + RDS_RDMA_WIDE_FRAGS];
 };
 
 /**
@@ -235,6 +251,9 @@ struct rds_rdma_ops {
  * @tx: the sending half
  * @ops: operations
  * @posted_regs: registrations on the send queue, under @tx.lock
+ * @posted_invalidations: likewise
+ * @spare_mrs: invalid ones, by the order of their size, under @tx.lock
+ * @nr_spare_mrs: how many
  * @mpath: its path, if the peer has several
  * @steer_work: follows that path's advice
  * @alternate: its addresses are not its connection's
@@ -268,6 +287,9 @@ struct rds_rdma_link {
 	struct rds_rdma_tx tx;
 	struct rds_rdma_ops ops;
 	struct list_head posted_regs;
+	struct list_head posted_invalidations;
+	struct list_head spare_mrs[RDS_RDMA_MR_ORDERS];
+	u32 nr_spare_mrs;
 	struct rdma_mpath_link mpath;
 	struct work_struct steer_work;
 	bool alternate;
@@ -283,6 +305,13 @@ extern struct workqueue_struct *rds_rdma_retry_workqueue;
 static inline struct rds_rdma_link *to_rdma_link(struct rds_link *link)
 {
 	return container_of(link, struct rds_rdma_link, link);
+}
+
+static inline bool rds_rdma_can_widen(const struct rds_rdma_link *rl)
+{
+	const struct ib_device_attr *attrs = &rl->dev->ib->attrs;
+
+	return min(attrs->max_send_sge, attrs->max_recv_sge) > RDS_RDMA_WIDE_FRAGS;
 }
 
 static inline u16 rds_rdma_port(const struct in6_addr *ip, bool iwarp)
@@ -355,8 +384,12 @@ struct rds_mr *rds_rdma_mr_create(struct rds_link *link, const struct rds_pins *
 void rds_rdma_mr_register(struct rds_link *link, struct rds_mr *mr);
 int rds_rdma_mr_wait(struct rds_mr *mr);
 void rds_rdma_mr_sync(struct rds_mr *mr, bool for_cpu);
+bool rds_rdma_mr_invalidate(struct rds_link *link, struct rds_mr *mr);
+bool rds_rdma_mr_wait_invalid(struct rds_mr *mr, long timeout);
 void rds_rdma_mr_revoke(struct rds_mr *mr);
 void rds_rdma_mrs_revoke(struct rds_rdma_dev *dev);
+void rds_rdma_regs_init(struct rds_rdma_link *rl);
+void rds_rdma_regs_exit(struct rds_rdma_link *rl);
 void rds_rdma_regs_post(struct rds_rdma_link *rl);
 void rds_rdma_regs_finish(struct rds_rdma_link *rl, bool all);
 

@@ -4,6 +4,9 @@
  * and the fragment is posted again; a long one keeps its fragments.  A link starts
  * with few buffers and gets more only under load, so an idle one is cheap.
  *
+ * When long messages come from one of ours, each buffer is widened to four fragments
+ * as it is posted again.  Once all are, the peer is told, and needs a quarter of the Sends.
+ *
  * A device that takes one SGE gets a flat buffer, from which all is copied.
  */
 #include "rdma.h"
@@ -16,10 +19,9 @@
 struct buffer {
 	struct ib_cqe cqe;
 	struct ib_recv_wr wr;
-	struct ib_sge sge[2];
+	struct ib_sge sge[1 + RDS_RDMA_WIDE_FRAGS];
 	const u8 *header;
-	const u8 *payload;
-	void *frag;		/* NULL if it is flat */
+	void *frags[RDS_RDMA_WIDE_FRAGS];	/* if it is flat, one that is part of the header's */
 };
 
 struct chunk {
@@ -29,7 +31,7 @@ struct chunk {
 	struct buffer buffers[RDS_RDMA_RX_CHUNK];
 };
 
-static atomic_long_t total_buffers;
+static atomic_long_t total_frags;
 
 /* The device writes one header while the CPU reads its neighbour. */
 static size_t header_stride(void)
@@ -37,8 +39,13 @@ static size_t header_stride(void)
 	return ALIGN(RDS_HDR_BYTES, max(dma_get_cache_alignment(), 64));
 }
 
+static bool is_flat(const struct buffer *buf)
+{
+	return buf->sge[0].length == FLAT_BYTES;
+}
+
 /* Leaves @buf as it was on failure. */
-static bool give_frag(struct ib_device *ib, struct buffer *buf, gfp_t gfp)
+static bool give_frag(struct ib_device *ib, struct buffer *buf, u32 index, gfp_t gfp)
 {
 	void *frag = rds_frag_get(gfp);
 	u64 dma;
@@ -50,9 +57,8 @@ static bool give_frag(struct ib_device *ib, struct buffer *buf, gfp_t gfp)
 		rds_frag_put(frag);
 		return false;
 	}
-	buf->frag = frag;
-	buf->payload = frag;
-	buf->sge[1].addr = dma;
+	buf->frags[index] = frag;
+	buf->sge[1 + index] = (struct ib_sge){ dma, RDS_FRAG_BYTES, buf->sge[0].lkey };
 	return true;
 }
 
@@ -70,11 +76,10 @@ static bool make_flat(struct ib_device *ib, struct buffer *buf, gfp_t gfp)
 		return false;
 	}
 	buf->header = bytes;
-	buf->payload = bytes + RDS_HDR_BYTES;
+	buf->frags[0] = bytes + RDS_HDR_BYTES;
 	buf->sge[0].addr = dma;
 	buf->sge[0].length = FLAT_BYTES;
 	buf->sge[1].addr = dma + RDS_HDR_BYTES;
-	buf->wr.num_sge = 1;
 	return true;
 }
 
@@ -100,22 +105,22 @@ static bool out_of_memory(struct rds_rdma_link *rl)
 static void copy_payload(struct ib_device *ib, void *to, const struct buffer *buf, u32 len)
 {
 	ib_dma_sync_single_for_cpu(ib, buf->sge[1].addr, len, DMA_FROM_DEVICE);
-	memcpy(to, buf->payload, len);
+	memcpy(to, buf->frags[0], len);
 	ib_dma_sync_single_for_device(ib, buf->sge[1].addr, len, DMA_FROM_DEVICE);
 }
 
-static bool take_payload(struct rds_rdma_link *rl, struct buffer *buf, u32 len)
+static bool take_payload(struct rds_rdma_link *rl, struct buffer *buf, u32 index, u32 len)
 {
 	struct ib_device *ib = rl->dev->ib;
 	struct rds_msg *msg = rl->rx.msg;
-	void *frag = buf->frag;
-	u64 dma = buf->sge[1].addr;
+	void *frag = buf->frags[index];
+	u64 dma = buf->sge[1 + index].addr;
 
 	if (!msg->vecs) {
 		copy_payload(ib, msg->data, buf, len);
 		return true;
 	}
-	if (!frag) {
+	if (is_flat(buf)) {
 		frag = rds_frag_get(GFP_POLL);
 		if (!frag)
 			return out_of_memory(rl);
@@ -123,7 +128,7 @@ static bool take_payload(struct rds_rdma_link *rl, struct buffer *buf, u32 len)
 		rds_msg_add_frag(msg, frag, len);
 		return true;
 	}
-	if (!give_frag(ib, buf, GFP_POLL))
+	if (!give_frag(ib, buf, index, GFP_POLL))
 		return out_of_memory(rl);
 	ib_dma_unmap_single(ib, dma, RDS_FRAG_BYTES, DMA_FROM_DEVICE);
 	rds_msg_add_frag(msg, frag, len);
@@ -143,12 +148,23 @@ static bool same_message(const struct rds_hdr *a, const struct rds_hdr *b)
 	return a->seq == b->seq && a->len == b->len && a->sport == b->sport && a->dport == b->dport;
 }
 
+/* A long message foretells more of the kind.  Wide buffers take no more memory in all. */
+static void expect_more_like(struct rds_rdma_rx *rx, u32 len)
+{
+	u32 frames = len / RDS_FRAG_BYTES, most = rx->max_size / RDS_RDMA_WIDE_FRAGS;
+
+	if (frames >= RDS_RDMA_WIDE_FRAGS && !rx->wide && READ_ONCE(rx->may_widen) &&
+	    rx->size <= most)
+		rx->wide = true;
+	rx->wanted = max(rx->wanted, 8 * (rx->wide ? frames / RDS_RDMA_WIDE_FRAGS : frames));
+}
+
 static bool take_fragment(struct rds_rdma_link *rl, struct buffer *buf, const struct rds_hdr *hdr,
 			  u32 len)
 {
 	struct rds_rdma_rx *rx = &rl->rx;
 	struct rds_msg *msg = rx->msg;
-	u32 expected;
+	u32 index = 0, expected;
 
 	if (!msg) {
 		msg = rds_msg_incoming(hdr, GFP_POLL);
@@ -156,18 +172,20 @@ static bool take_fragment(struct rds_rdma_link *rl, struct buffer *buf, const st
 			return out_of_memory(rl);
 		rx->msg = msg;
 		rx->got = 0;
-		/* A long message foretells more of the kind. */
-		rx->wanted = max(rx->wanted, 8 * (hdr->len / RDS_FRAG_BYTES));
+		expect_more_like(rx, hdr->len);
 	} else if (!same_message(&msg->hdr, hdr)) {
 		return violation(rl, "a fragment of another message");
 	}
 
-	expected = min(hdr->len - rx->got, RDS_FRAG_BYTES);
-	if (len < expected)
-		return violation(rl, "a short fragment");
-	if (!take_payload(rl, buf, expected))
-		return false;
-	rx->got += expected;
+	do {
+		expected = min(hdr->len - rx->got, RDS_FRAG_BYTES);
+		if (len < expected)
+			return violation(rl, "a short fragment");
+		if (!take_payload(rl, buf, index++, expected))
+			return false;
+		rx->got += expected;
+		len -= expected;
+	} while (len && rx->got < hdr->len && index < buf->wr.num_sge - 1);
 	if (rx->got < hdr->len)
 		return true;
 
@@ -203,7 +221,7 @@ static bool take_pack(struct rds_rdma_link *rl, struct buffer *buf, u32 len)
 	if (rl->rx.msg || len > RDS_FRAG_BYTES)
 		return violation(rl, "a misplaced pack");
 	ib_dma_sync_single_for_cpu(rl->dev->ib, buf->sge[1].addr, len, DMA_FROM_DEVICE);
-	taken = unpack(rl, buf->payload, len);
+	taken = unpack(rl, buf->frags[0], len);
 	ib_dma_sync_single_for_device(rl->dev->ib, buf->sge[1].addr, len, DMA_FROM_DEVICE);
 	return taken;
 }
@@ -237,6 +255,7 @@ static bool take_frame(struct rds_rdma_link *rl, struct buffer *buf, const struc
 	/* A bare acknowledgment may come between the fragments of a message. */
 	if (!hdr.sport && !hdr.dport && len == RDS_HDR_BYTES) {
 		rds_rdma_count(ib_ack_received);
+		rl->news.peer_widened |= hdr.flags == RDS_HDR_WIDE && READ_ONCE(rl->rx.may_widen);
 		return true;
 	}
 	if (hdr.flags == RDS_HDR_PACK)
@@ -256,19 +275,23 @@ static void received(struct ib_cq *cq, struct ib_wc *wc)
 	spend(&rl->rx, buf);
 }
 
+static void free_buffer(struct ib_device *ib, struct buffer *buf)
+{
+	if (is_flat(buf)) {
+		ib_dma_unmap_single(ib, buf->sge[0].addr, FLAT_BYTES, DMA_FROM_DEVICE);
+		kfree(buf->header);
+		return;
+	}
+	for (u32 i = 0; i < RDS_RDMA_WIDE_FRAGS && buf->frags[i]; i++) {
+		ib_dma_unmap_single(ib, buf->sge[1 + i].addr, RDS_FRAG_BYTES, DMA_FROM_DEVICE);
+		rds_frag_put(buf->frags[i]);
+	}
+}
+
 static void free_chunk(struct ib_device *ib, struct chunk *chunk)
 {
-	for (unsigned int i = 0; i < RDS_RDMA_RX_CHUNK && chunk->buffers[i].payload; i++) {
-		struct buffer *buf = &chunk->buffers[i];
-
-		if (buf->frag) {
-			ib_dma_unmap_single(ib, buf->sge[1].addr, RDS_FRAG_BYTES, DMA_FROM_DEVICE);
-			rds_frag_put(buf->frag);
-		} else {
-			ib_dma_unmap_single(ib, buf->sge[0].addr, FLAT_BYTES, DMA_FROM_DEVICE);
-			kfree(buf->header);
-		}
-	}
+	for (unsigned int i = 0; i < RDS_RDMA_RX_CHUNK; i++)
+		free_buffer(ib, &chunk->buffers[i]);
 	ib_dma_unmap_single(ib, chunk->headers_dma, RDS_RDMA_RX_CHUNK * header_stride(),
 			    DMA_FROM_DEVICE);
 	kfree(chunk->headers);
@@ -293,6 +316,45 @@ static struct chunk *alloc_chunk(struct ib_device *ib, gfp_t gfp)
 	return NULL;
 }
 
+static void count_frags(struct rds_rdma_rx *rx, u32 nr)
+{
+	rx->nr_frags += nr;
+	atomic_long_add(nr, &total_frags);
+	this_cpu_add(rds_rdma_counters.ib_rx_total_frags, nr);
+}
+
+static bool may_take_memory(void)
+{
+	if (atomic_long_read(&total_frags) < READ_ONCE(rds_rdma_settings.max_recv_allocation))
+		return true;
+	rds_rdma_count(ib_rx_alloc_limit);
+	return false;
+}
+
+/* For a buffer that is not posted.  Returns whether it is now wide. */
+static bool widen(struct rds_rdma_link *rl, struct buffer *buf)
+{
+	for (; buf->wr.num_sge < ARRAY_SIZE(buf->sge); buf->wr.num_sge++) {
+		if (!give_frag(rl->dev->ib, buf, buf->wr.num_sge - 1, GFP_POLL))
+			return false;
+	}
+	return true;
+}
+
+static void widen_spent(struct rds_rdma_link *rl)
+{
+	struct rds_rdma_rx *rx = &rl->rx;
+
+	for (struct ib_recv_wr *wr = rx->spent; wr && may_take_memory(); wr = wr->next) {
+		if (wr->num_sge > RDS_RDMA_WIDE_FRAGS)
+			continue;
+		if (!widen(rl, container_of(wr, struct buffer, wr)))
+			return;
+		count_frags(rx, RDS_RDMA_WIDE_FRAGS - 1);
+		rl->news.widened |= !--rx->nr_narrow;
+	}
+}
+
 static bool grow(struct rds_rdma_link *rl, gfp_t gfp)
 {
 	struct ib_device *ib = rl->dev->ib;
@@ -308,11 +370,11 @@ static bool grow(struct rds_rdma_link *rl, gfp_t gfp)
 		buf->cqe.done = received;
 		buf->header = chunk->headers + offset;
 		buf->sge[0] = (struct ib_sge){ chunk->headers_dma + offset, RDS_HDR_BYTES, lkey };
-		buf->sge[1] = (struct ib_sge){ 0, RDS_FRAG_BYTES, lkey };
 		buf->wr.wr_cqe = &buf->cqe;
 		buf->wr.sg_list = buf->sge;
-		buf->wr.num_sge = ARRAY_SIZE(buf->sge);
-		if (!(ib->attrs.max_recv_sge > 1 ? give_frag : make_flat)(ib, buf, gfp)) {
+		buf->wr.num_sge = min(ib->attrs.max_recv_sge, 2);
+		if (!(buf->wr.num_sge > 1 ? give_frag(ib, buf, 0, gfp) : make_flat(ib, buf, gfp)) ||
+		    (rl->rx.wide && !widen(rl, buf))) {
 			free_chunk(ib, chunk);
 			return false;
 		}
@@ -322,8 +384,8 @@ static bool grow(struct rds_rdma_link *rl, gfp_t gfp)
 		spend(&rl->rx, &chunk->buffers[i]);
 	list_add(&chunk->node, &rl->rx.chunks);
 	WRITE_ONCE(rl->rx.size, rl->rx.size + RDS_RDMA_RX_CHUNK);
-	atomic_long_add(RDS_RDMA_RX_CHUNK, &total_buffers);
-	this_cpu_add(rds_rdma_counters.ib_rx_total_frags, RDS_RDMA_RX_CHUNK);
+	rl->rx.nr_narrow += rl->rx.wide ? 0 : RDS_RDMA_RX_CHUNK;
+	count_frags(&rl->rx, RDS_RDMA_RX_CHUNK * (rl->rx.wide ? RDS_RDMA_WIDE_FRAGS : 1));
 	return true;
 }
 
@@ -348,21 +410,18 @@ int rds_rdma_rx_start(struct rds_rdma_link *rl)
 static void grow_to_load(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_rx *rx = &rl->rx;
+	u32 most = rx->wide ? rx->max_size / RDS_RDMA_WIDE_FRAGS : rx->max_size;
 
 	if (rx->nr_spent == rx->size)
 		rds_rdma_count(ib_rx_ring_empty);
 	if (rx->nr_spent > rx->size / 2)
 		rx->wanted = max(rx->wanted, 2 * rx->size);
 
-	for (unsigned int i = 0; i < 4 && rx->size < min(rx->wanted, rx->max_size); i++) {
-		if (atomic_long_read(&total_buffers) >=
-		    READ_ONCE(rds_rdma_settings.max_recv_allocation)) {
-			rds_rdma_count(ib_rx_alloc_limit);
+	for (unsigned int i = 0; i < 4 && rx->size < min(rx->wanted, most); i++)
+		if (!may_take_memory() || !grow(rl, GFP_POLL))
 			break;
-		}
-		if (!grow(rl, GFP_POLL))
-			break;
-	}
+	if (rx->wide && rx->nr_narrow)
+		widen_spent(rl);
 }
 
 /* Holding the buffers back is how a paused connection stops its peer. */
@@ -399,7 +458,7 @@ void rds_rdma_rx_free(struct rds_rdma_link *rl)
 
 	list_for_each_entry_safe(chunk, next, &rl->rx.chunks, node)
 		free_chunk(rl->dev->ib, chunk);
-	atomic_long_sub(rl->rx.size, &total_buffers);
+	atomic_long_sub(rl->rx.nr_frags, &total_frags);
 	if (rl->rx.msg)
 		rds_msg_put(rl->rx.msg);
 }

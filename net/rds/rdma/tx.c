@@ -20,8 +20,8 @@ struct rds_rdma_slot {
 	u8 *buf;
 	u64 buf_dma;
 	struct rds_msg *msg;	/* if the payload is mapped */
-	u64 payload_dma;
-	u32 payload_len;
+	u64 payload_dma[RDS_RDMA_WIDE_FRAGS];
+	u32 payload_len;	/* how much of it */
 };
 
 static u32 slot_after(const struct rds_rdma_tx *tx, u32 index)
@@ -38,7 +38,9 @@ static void empty_slot(struct rds_rdma_link *rl, struct rds_rdma_slot *slot)
 {
 	if (!slot->msg)
 		return;
-	ib_dma_unmap_page(rl->dev->ib, slot->payload_dma, slot->payload_len, DMA_TO_DEVICE);
+	for (u32 done = 0; done < slot->payload_len; done += RDS_FRAG_BYTES)
+		ib_dma_unmap_page(rl->dev->ib, slot->payload_dma[done / RDS_FRAG_BYTES],
+				  min(slot->payload_len - done, RDS_FRAG_BYTES), DMA_TO_DEVICE);
 	rds_msg_put(slot->msg);
 	slot->msg = NULL;
 }
@@ -107,20 +109,29 @@ static void flush(struct rds_rdma_link *rl)
 	rds_rdma_tx_post(rl, tx->wrs);
 }
 
+/* Fills in one of @sge for each fragment. */
 static bool map_payload(struct rds_rdma_link *rl, struct rds_rdma_slot *slot, struct rds_msg *msg,
-			void *payload, u32 len)
+			u32 offset, u32 len, struct ib_sge *sge)
 {
 	struct ib_device *ib = rl->dev->ib;
 
-	slot->payload_dma = ib_dma_map_page(ib, virt_to_page(payload), offset_in_page(payload), len,
-					    DMA_TO_DEVICE);
-	if (ib_dma_mapping_error(ib, slot->payload_dma)) {
-		rds_rdma_count(ib_tx_sg_mapping_failure);
-		rds_rdma_tx_give_up(rl, -ENOMEM, "mapping a fragment");
-		return false;
-	}
-	slot->payload_len = len;
 	slot->msg = rds_msg_get(msg);
+	slot->payload_len = 0;
+	for (u64 *dma = slot->payload_dma; slot->payload_len < len; dma++) {
+		void *frag = rds_msg_at(msg, offset + slot->payload_len);
+		u32 size = min(len - slot->payload_len, RDS_FRAG_BYTES);
+
+		*dma = ib_dma_map_page(ib, virt_to_page(frag), offset_in_page(frag), size,
+				       DMA_TO_DEVICE);
+		if (ib_dma_mapping_error(ib, *dma)) {
+			empty_slot(rl, slot);
+			rds_rdma_count(ib_tx_sg_mapping_failure);
+			rds_rdma_tx_give_up(rl, -ENOMEM, "mapping a fragment");
+			return false;
+		}
+		*sge++ = (struct ib_sge){ *dma, size, rl->dev->pd->local_dma_lkey };
+		slot->payload_len += size;
+	}
 	rl->tx.holding = true;
 	return true;
 }
@@ -160,11 +171,10 @@ static bool add_send(struct rds_rdma_link *rl, struct rds_hdr *hdr, struct rds_m
 	struct ib_send_wr *wr = &tx->wrs[tx->nr_wrs];
 	struct ib_sge *sge = tx->sges[tx->nr_wrs];
 
-	if (!admit(tx, hdr) || (!copy && !map_payload(rl, slot, msg, rds_msg_at(msg, offset), len)))
+	if (!admit(tx, hdr) || (!copy && !map_payload(rl, slot, msg, offset, len, sge + 1)))
 		return false;
 
 	sge[0] = (struct ib_sge){ slot->buf_dma, RDS_HDR_BYTES + (copy ? len : 0), lkey };
-	sge[1] = (struct ib_sge){ slot->payload_dma, len, lkey };
 	ib_dma_sync_single_for_cpu(rl->dev->ib, slot->buf_dma, SLOT_BYTES, DMA_TO_DEVICE);
 	rds_hdr_encode(hdr, slot->buf, true);
 	if (copy && len)
@@ -175,7 +185,7 @@ static bool add_send(struct rds_rdma_link *rl, struct rds_hdr *hdr, struct rds_m
 		.next = wr + 1,
 		.wr_cqe = &slot->cqe,
 		.sg_list = sge,
-		.num_sge = copy ? 1 : 2,
+		.num_sge = 1 + (copy ? 0 : DIV_ROUND_UP(len, RDS_FRAG_BYTES)),
 		.opcode = IB_WR_SEND,
 		.send_flags = flags | (copy && tx->send_inline ? IB_SEND_INLINE : 0),
 	};
@@ -199,7 +209,7 @@ static bool add_fragment(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
 	struct rds_frame *frame = &tx->frame;
-	u32 len = min(frame->hdr.len - tx->offset, RDS_FRAG_BYTES);
+	u32 len = min(frame->hdr.len - tx->offset, tx->frame_bytes);
 	bool last = tx->offset + len == frame->hdr.len;
 	/* A stock peer sleeps until a frame is solicited. */
 	unsigned int flags = (last ? IB_SEND_SOLICITED : 0) | (tx->fence ? IB_SEND_FENCE : 0);
@@ -291,6 +301,9 @@ static void pump(struct rds_rdma_link *rl, bool look_for_more)
 	lockdep_assert_held(&tx->lock);
 	if (tx->open && !list_empty(&tx->regs))
 		rds_rdma_regs_post(rl);
+	if (tx->open && tx->wide_due)
+		tx->wide_due = !add_send(rl, &(struct rds_hdr){ .flags = RDS_HDR_WIDE }, NULL, 0, 0,
+					 IB_SEND_SOLICITED);
 
 	while (tx->open && (tx->frame.msg || (look_for_more && next_frame(rl))) && advance(rl))
 		look_for_more = true;
@@ -329,6 +342,9 @@ void rds_rdma_tx_update(struct rds_rdma_link *rl, const struct rds_rdma_news *ne
 	if (tx->frame.ops)
 		queue_work(rds_rdma_workqueue, &rl->work);
 	rds_credits_add(&tx->credits, news->credits, news->posted);
+	tx->wide_due |= news->widened;
+	if (news->peer_widened)
+		tx->frame_bytes = RDS_RDMA_WIDE_FRAGS * RDS_FRAG_BYTES;
 	if (news->received)
 		tx->received = news->received;
 	tx->ack_due |= news->ack_wanted && tx->acked != tx->received;
@@ -367,6 +383,7 @@ void rds_rdma_tx_init(struct rds_rdma_link *rl)
 	spin_lock_init(&rl->tx.lock);
 	timer_setup(&rl->tx.ack_timer, ack_timer_expired, 0);
 	INIT_LIST_HEAD(&rl->tx.regs);
+	rl->tx.frame_bytes = RDS_FRAG_BYTES;
 }
 
 int rds_rdma_tx_start(struct rds_rdma_link *rl)
