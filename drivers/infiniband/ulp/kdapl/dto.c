@@ -205,6 +205,8 @@ static void kdapl_dto_done(struct ib_cq *cq, struct ib_wc *wc)
 	struct kdapl_link *link = cq->cq_context;
 
 	kdapl_dto_unmap(link, dto);
+	if (dto->rmr)
+		dto->rmr->valid = wc->status == IB_WC_SUCCESS;
 	kdapl_dto_unpin(dto);
 	event->dto.status = kdapl_dto_status(wc->status);
 	/* A write with immediate data uses up a receive, and puts nothing in it. */

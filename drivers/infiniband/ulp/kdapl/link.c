@@ -134,6 +134,41 @@ static void kdapl_link_chain_done(struct ib_cq *cq, struct ib_wc *wc)
 		kdapl_link_failed(link, wc->status);
 }
 
+static void kdapl_link_invalidated(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct kdapl_link *link = cq->cq_context;
+
+	kdapl_link_chain_done(cq, wc);
+	link->invalid = wc->status == IB_WC_SUCCESS;
+	complete(&link->invalidated);
+}
+
+/*
+ * Kill @key, if the send queue is empty: the device then needs nothing from the peer.
+ * Returns whether it is dead.  If not, no work request names it any more.
+ */
+bool kdapl_link_invalidate(struct kdapl_link *link, u32 key)
+{
+	struct ib_send_wr wr = {
+		.wr_cqe = &link->invalidation,
+		.opcode = IB_WR_LOCAL_INV,
+		.send_flags = IB_SEND_SIGNALED,
+		.ex.invalidate_rkey = key,
+	};
+
+	lockdep_assert_held(&link->ep->lock);
+	scoped_guard(spinlock, &link->lock) {
+		if (link->requests || link->fault.reason)
+			return false;
+	}
+	if (ib_post_send(link->qp, &wr, NULL))
+		return false;
+	if (wait_for_completion_timeout(&link->invalidated, KDAPL_STALL_TIMEOUT))
+		return link->invalid;
+	kdapl_ep_step(link->ep, KDAPL_BAD_NEWS(FAULT, DAT_NO_PROGRESS, -ETIMEDOUT));
+	return false;
+}
+
 static void kdapl_link_qp_event(struct ib_event *event, void *context)
 {
 	struct kdapl_link *link = context;
@@ -248,6 +283,8 @@ struct kdapl_link *kdapl_link_create(struct dat_ia *ia, struct rdma_cm_id *reque
 	link->passive = request;
 	link->born = jiffies;
 	link->chain_cqe.done = kdapl_link_chain_done;
+	link->invalidation.done = kdapl_link_invalidated;
+	init_completion(&link->invalidated);
 	spin_lock_init(&link->lock);
 	INIT_LIST_HEAD(&link->early);
 	INIT_LIST_HEAD(&link->posted);
@@ -293,8 +330,8 @@ int kdapl_link_attach(struct kdapl_link *link, struct dat_ep *ep)
 	struct ib_qp *qp;
 
 	lockdep_assert_held(&ep->lock);
-	cq = ib_alloc_cq_any(ib, link, attr.cap.max_send_wr + attr.cap.max_recv_wr,
-			     IB_POLL_WORKQUEUE);
+	cq = ib_alloc_cq(ib, link, attr.cap.max_send_wr + attr.cap.max_recv_wr,
+			 rdma_next_comp_vector(ib), IB_POLL_WORKQUEUE);
 	if (IS_ERR(cq))
 		return -ENOMEM;
 	attr.send_cq = cq;

@@ -43,6 +43,9 @@
  * @stall: ends a connection whose queue pair flushes with no explanation
  * @watch: ends a connection whose requests make no progress
  * @chain_cqe: for the unsignalled work requests of a read or write
+ * @invalidation: for kdapl_link_invalidate(), like the next two
+ * @invalidated: its work request has ended
+ * @invalid: and succeeded
  * @reaper: destroys the link
  *
  * The endpoint's lock guards the rest.
@@ -81,6 +84,9 @@ struct kdapl_link {
 	struct delayed_work stall;
 	struct delayed_work watch;
 	struct ib_cqe chain_cqe;
+	struct ib_cqe invalidation;
+	struct completion invalidated;
+	bool invalid;
 	struct work_struct reaper;
 };
 
@@ -106,6 +112,7 @@ struct kdapl_news kdapl_link_fault(struct kdapl_link *link);
 void kdapl_link_tell(struct kdapl_link *link, struct kdapl_news news);
 void kdapl_link_watch(struct kdapl_link *link);
 bool kdapl_link_finish(struct kdapl_link *link);
+bool kdapl_link_invalidate(struct kdapl_link *link, u32 key);
 void kdapl_link_drain(struct kdapl_link *link);
 void kdapl_link_put(struct kdapl_link *link);
 

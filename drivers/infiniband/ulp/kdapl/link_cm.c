@@ -23,7 +23,9 @@ static struct kdapl_news kdapl_news_of(struct rdma_verdict verdict, struct kdapl
 	case RDMA_FAULT_RESET:
 		return KDAPL_VERDICT(REJECT, DAT_REFUSED, verdict);
 	case RDMA_FAULT_NO_ANSWER:
-		return KDAPL_VERDICT(NO_ANSWER, DAT_NO_ANSWER, verdict);
+		if (verdict.code == -ETIMEDOUT)
+			return KDAPL_VERDICT(NO_ANSWER, DAT_NO_ANSWER, verdict);
+		fallthrough;
 	case RDMA_FAULT_NO_DEVICE:
 	case RDMA_FAULT_NO_ROUTE:
 	case RDMA_FAULT_NO_NEIGHBOUR:

@@ -46,7 +46,10 @@ struct dat_lmr {
  * @obj: a bind that has not completed is its user
  * @pz: its zone
  * @lock: guards the rest
- * @mr: its registration, or NULL if it is not bound
+ * @mr: its registration, which may be kept for the next bind; or NULL
+ * @mr_pages: how many that takes
+ * @ep: bound it, and is pinned; NULL if it is not bound
+ * @valid: that bind has succeeded
  * @local: the memory that is bound
  * @sg: the same, mapped
  * @nents: length of @sg
@@ -56,6 +59,9 @@ struct dat_rmr {
 	struct dat_pz *pz;
 	struct mutex lock;	/* see above */
 	struct ib_mr *mr;
+	unsigned int mr_pages;
+	struct dat_ep *ep;
+	bool valid;
 	struct dat_lmr_triplet local;
 	struct scatterlist *sg;
 	unsigned int nents;
@@ -86,7 +92,7 @@ unsigned int kdapl_triplet_to_sg(const struct dat_lmr_triplet *triplet,
 void kdapl_triplet_to_device(const struct dat_lmr_triplet *triplet);
 void kdapl_triplet_to_cpu(const struct dat_lmr_triplet *triplet);
 
-int kdapl_rmr_register(struct dat_rmr *rmr, const struct dat_lmr_triplet *local,
+int kdapl_rmr_register(struct dat_rmr *rmr, struct dat_ep *ep, const struct dat_lmr_triplet *local,
 		       unsigned int privileges, struct ib_reg_wr *wr);
 void kdapl_rmr_deregister(struct dat_rmr *rmr);
 

@@ -247,7 +247,7 @@ static int kdapl_post_bind(struct kdapl_link *link, struct kdapl_dto *dto, struc
 	if (err)
 		return err;
 	dto->rmr = rmr;
-	err = kdapl_rmr_register(rmr, local, privileges, &wr);
+	err = kdapl_rmr_register(rmr, link->ep, local, privileges, &wr);
 	if (err)
 		return err;
 

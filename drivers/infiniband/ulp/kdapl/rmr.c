@@ -1,55 +1,76 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Remote memory regions.  Each bind gets a registration of its own, and an
- * unbind destroys it, which shuts the peer out whatever became of the
- * connection.  post.c posts the bind.
+ * Remote memory regions.  post.c posts a bind.  An unbind has an idle endpoint
+ * invalidate the registration, which is then kept, since making and destroying one
+ * are firmware commands.  Failing that it is destroyed, which shuts the peer out
+ * whatever became of the connection.
  */
-#include "memory.h"
+#include "link.h"
+
+static void kdapl_rmr_drop_mr(struct dat_rmr *rmr)
+{
+	if (!rmr->mr)
+		return;
+	ib_dereg_mr(rmr->mr);
+	rmr->mr = NULL;
+	kdapl_pz_unhold(rmr->pz);
+}
+
+static int kdapl_rmr_get_mr(struct dat_rmr *rmr, unsigned int pages)
+{
+	struct ib_mr *mr;
+
+	if (rmr->mr && rmr->mr_pages >= pages)
+		return 0;
+	kdapl_rmr_drop_mr(rmr);
+	mr = ib_alloc_mr(rmr->pz->pd, IB_MR_TYPE_MEM_REG, pages);
+	if (IS_ERR(mr))
+		return -ENOMEM;
+	kdapl_pz_hold(rmr->pz);
+	rmr->mr = mr;
+	rmr->mr_pages = pages;
+	return 0;
+}
 
 static int kdapl_rmr_map(struct dat_rmr *rmr, const struct dat_lmr_triplet *local)
 {
-	unsigned int pages = PFN_UP(offset_in_page(local->address) + local->length);
-	struct ib_pd *pd = rmr->pz->pd;
-	struct ib_mr *mr;
+	struct ib_device *ib = rmr->pz->pd->device;
 	int mapped;
 
+	if (kdapl_rmr_get_mr(rmr, PFN_UP(offset_in_page(local->address) + local->length)))
+		return -ENOMEM;
 	rmr->nents = kdapl_triplet_to_sg(local, NULL);
 	rmr->sg = kvmalloc_array(rmr->nents, sizeof(*rmr->sg), GFP_KERNEL);
 	if (!rmr->sg)
-		return -ENOMEM;
+		goto drop;
 	sg_init_table(rmr->sg, rmr->nents);
 	kdapl_triplet_to_sg(local, rmr->sg);
 	kdapl_triplet_to_device(local);
-	mapped = rdma_region_map(pd->device, rmr->sg, rmr->nents);
+	mapped = rdma_region_map(ib, rmr->sg, rmr->nents);
 	if (mapped <= 0)
 		goto free;
-	mr = ib_alloc_mr(pd, IB_MR_TYPE_MEM_REG, pages);
-	if (IS_ERR(mr))
-		goto unmap;
-	if (ib_map_mr_sg(mr, rmr->sg, mapped, NULL, PAGE_SIZE) != mapped)
-		goto dereg;
-	/* The peer learns no kernel or bus address. */
-	mr->iova = offset_in_page(mr->iova);
-	rmr->mr = mr;
-	return 0;
+	if (ib_map_mr_sg(rmr->mr, rmr->sg, mapped, NULL, PAGE_SIZE) == mapped) {
+		/* The peer learns no kernel or bus address. */
+		rmr->mr->iova = offset_in_page(rmr->mr->iova);
+		return 0;
+	}
 
-dereg:
-	ib_dereg_mr(mr);
-unmap:
-	rdma_region_unmap(pd->device, rmr->sg, rmr->nents);
+	rdma_region_unmap(ib, rmr->sg, rmr->nents);
 free:
 	kvfree(rmr->sg);
+drop:
+	kdapl_rmr_drop_mr(rmr);
 	return -ENOMEM;
 }
 
-/* Give @rmr a registration of @local, and describe in @wr how to enable it. */
-int kdapl_rmr_register(struct dat_rmr *rmr, const struct dat_lmr_triplet *local,
+/* Give @rmr a registration of @local, and describe in @wr how @ep is to enable it. */
+int kdapl_rmr_register(struct dat_rmr *rmr, struct dat_ep *ep, const struct dat_lmr_triplet *local,
 		       unsigned int privileges, struct ib_reg_wr *wr)
 {
 	int err;
 
 	guard(mutex)(&rmr->lock);
-	if (rmr->mr)
+	if (rmr->ep)
 		return -EBUSY;
 	if (offset_in_page(local->address) + (u64)local->length > rmr->obj.ia->attr.max_rmr_size)
 		return -ERANGE;
@@ -62,10 +83,11 @@ int kdapl_rmr_register(struct dat_rmr *rmr, const struct dat_lmr_triplet *local,
 		return err;
 	}
 	rmr->local = *local;
-	kdapl_pz_hold(rmr->pz);
+	rmr->valid = false;
+	rmr->ep = ep;
+	kdapl_object_get(&ep->obj);
 
-	/* A device may hand out an index again; the old key should not fit it. */
-	ib_update_fast_reg_key(rmr->mr, get_random_u8());
+	rdma_renew_key(rmr->mr);
 	wr->wr.opcode = IB_WR_REG_MR;
 	wr->mr = rmr->mr;
 	wr->key = rmr->mr->rkey;
@@ -73,17 +95,28 @@ int kdapl_rmr_register(struct dat_rmr *rmr, const struct dat_lmr_triplet *local,
 	return 0;
 }
 
-static void kdapl_rmr_unmap(struct dat_rmr *rmr)
+/* With @keep, the registration has been invalidated. */
+static void kdapl_rmr_unmap(struct dat_rmr *rmr, bool keep)
 {
+	struct ib_device *ib;
+
 	lockdep_assert_held(&rmr->lock);
-	if (!rmr->mr)
+	if (!rmr->ep) {
+		if (!keep)
+			kdapl_rmr_drop_mr(rmr);
 		return;
-	ib_dereg_mr(rmr->mr);
-	rmr->mr = NULL;
-	rdma_region_unmap(rmr->pz->pd->device, rmr->sg, rmr->nents);
+	}
+	/* The hold outlasts the registration, for the device's sake. */
+	ib = rmr->mr->device;
+	kdapl_pz_hold(rmr->pz);
+	if (!keep)
+		kdapl_rmr_drop_mr(rmr);
+	rdma_region_unmap(ib, rmr->sg, rmr->nents);
 	kvfree(rmr->sg);
 	kdapl_triplet_to_cpu(&rmr->local);
 	kdapl_triplet_unuse(&rmr->local);
+	kdapl_object_put(&rmr->ep->obj);
+	rmr->ep = NULL;
 	kdapl_pz_unhold(rmr->pz);
 }
 
@@ -91,7 +124,21 @@ static void kdapl_rmr_unmap(struct dat_rmr *rmr)
 void kdapl_rmr_deregister(struct dat_rmr *rmr)
 {
 	guard(mutex)(&rmr->lock);
-	kdapl_rmr_unmap(rmr);
+	kdapl_rmr_unmap(rmr, false);
+}
+
+/* An endpoint's lock comes before a region's, so one that is busy is passed over. */
+static bool kdapl_rmr_invalidate(struct dat_rmr *rmr)
+{
+	struct dat_ep *ep = rmr->ep;
+	bool invalid;
+
+	if (!rmr->valid || !mutex_trylock(&ep->lock))
+		return false;
+	invalid = ep->state == DAT_EP_STATE_CONNECTED &&
+		  kdapl_link_invalidate(ep->link, rmr->mr->rkey);
+	mutex_unlock(&ep->lock);
+	return invalid;
 }
 
 /**
@@ -136,7 +183,7 @@ int dat_rmr_sync_rdma_read(struct dat_rmr *rmr)
 	if (IS_ERR_OR_NULL(rmr))
 		return -EBADF;
 	guard(mutex)(&rmr->lock);
-	if (!rmr->mr)
+	if (!rmr->ep)
 		return -EBADFD;
 	kdapl_triplet_to_device(&rmr->local);
 	rdma_region_sync(rmr->mr->device, rmr->sg, rmr->nents, false);
@@ -155,7 +202,7 @@ int dat_rmr_sync_rdma_write(struct dat_rmr *rmr)
 	if (IS_ERR_OR_NULL(rmr))
 		return -EBADF;
 	guard(mutex)(&rmr->lock);
-	if (!rmr->mr)
+	if (!rmr->ep)
 		return -EBADFD;
 	rdma_region_sync(rmr->mr->device, rmr->sg, rmr->nents, true);
 	kdapl_triplet_to_cpu(&rmr->local);
@@ -176,7 +223,7 @@ int dat_rmr_unbind(struct dat_rmr *rmr)
 	guard(mutex)(&rmr->lock);
 	if (atomic_read_acquire(&rmr->obj.users) > 0)
 		return -EBUSY;
-	kdapl_rmr_unmap(rmr);
+	kdapl_rmr_unmap(rmr, !rmr->ep || kdapl_rmr_invalidate(rmr));
 	return 0;
 }
 EXPORT_SYMBOL_GPL(dat_rmr_unbind);
