@@ -6,16 +6,16 @@
 
 #include "addr.h"
 
-static bool is_unicast_v4(__be32 ip)
+static bool rds_is_unicast_v4(__be32 ip)
 {
 	return ip && !ipv4_is_multicast(ip) && !ipv4_is_lbcast(ip);
 }
 
-static int parse_v6(struct rds_addr *addr, const struct sockaddr_in6 *sin6)
+static int rds_parse_v6(struct rds_addr *addr, const struct sockaddr_in6 *sin6)
 {
 	const struct in6_addr *ip = &sin6->sin6_addr;
 
-	if (ipv6_addr_v4mapped(ip) ? !is_unicast_v4(ip->s6_addr32[3]) :
+	if (ipv6_addr_v4mapped(ip) ? !rds_is_unicast_v4(ip->s6_addr32[3]) :
 				     !(ipv6_addr_type(ip) & IPV6_ADDR_UNICAST))
 		return -EPROTOTYPE;
 	addr->ip = *ip;
@@ -32,12 +32,12 @@ int rds_addr_parse(struct rds_addr *addr, const void *sockaddr, int len)
 	if (len < (int)sizeof(name->sa.sa_family))
 		return -EINVAL;
 	if (IS_ENABLED(CONFIG_IPV6) && name->sa.sa_family == AF_INET6)
-		return len < sizeof(name->v6) ? -EINVAL : parse_v6(addr, &name->v6);
+		return len < sizeof(name->v6) ? -EINVAL : rds_parse_v6(addr, &name->v6);
 	if (name->sa.sa_family != AF_INET)
 		return -EAFNOSUPPORT;
 	if (len < sizeof(name->v4))
 		return -EINVAL;
-	if (!is_unicast_v4(name->v4.sin_addr.s_addr))
+	if (!rds_is_unicast_v4(name->v4.sin_addr.s_addr))
 		return name->v4.sin_addr.s_addr ? -EINVAL : -EDESTADDRREQ;
 
 	ipv6_addr_set_v4mapped(name->v4.sin_addr.s_addr, &addr->ip);

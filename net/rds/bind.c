@@ -26,7 +26,7 @@ struct rds_sock *rds_port_lookup(struct rds_net *rn, const struct in6_addr *ip, 
 	return rhashtable_lookup(&rn->ports, &addr, port_table_params);
 }
 
-static int claim(struct rds_sock *rs)
+static int rds_bind_claim(struct rds_sock *rs)
 {
 	int err = rhashtable_lookup_insert_fast(&rs->rn->ports, &rs->hash, port_table_params);
 
@@ -35,19 +35,19 @@ static int claim(struct rds_sock *rs)
 	return err == -EEXIST ? -EADDRINUSE : -ENOMEM;
 }
 
-static int claim_any(struct rds_sock *rs)
+static int rds_claim_any(struct rds_sock *rs)
 {
 	u32 start = get_random_u32_below(NR_PORTS);
 	int err = -EADDRINUSE;
 
 	for (u32 i = 0; i < NR_PORTS && err == -EADDRINUSE; i++) {
 		rs->local.port = FIRST_PORT + (start + i) % NR_PORTS;
-		err = claim(rs);
+		err = rds_bind_claim(rs);
 	}
 	return err;
 }
 
-static int bind_locked(struct rds_sock *rs, const struct rds_addr *addr)
+static int rds_bind_locked(struct rds_sock *rs, const struct rds_addr *addr)
 {
 	const struct rds_transport *trans;
 	int err = -EINVAL;
@@ -61,7 +61,7 @@ static int bind_locked(struct rds_sock *rs, const struct rds_addr *addr)
 
 	rs->local = *addr;
 	if (addr->port != RDS_PROBE_PORT)
-		err = addr->port ? claim(rs) : claim_any(rs);
+		err = addr->port ? rds_bind_claim(rs) : rds_claim_any(rs);
 	if (err) {
 		if (!rs->trans)
 			rds_transport_put(trans);
@@ -81,7 +81,7 @@ int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len)
 	if (rds_addr_parse(&addr, name, len))
 		return -EINVAL;
 	lock_sock(sock->sk);
-	err = bind_locked(rds_sk(sock), &addr);
+	err = rds_bind_locked(rds_sk(sock), &addr);
 	release_sock(sock->sk);
 	return err;
 }

@@ -7,7 +7,7 @@
 #include "socket.h"
 
 /* Wakes the sockets that care.  @cleared has a bit for each group of ports. */
-static void wake_watchers(struct rds_net *rn, u64 cleared)
+static void rds_wake_watchers(struct rds_net *rn, u64 cleared)
 {
 	struct rds_sock *rs;
 
@@ -24,7 +24,7 @@ static void wake_watchers(struct rds_net *rn, u64 cleared)
 }
 
 /* Brings the list in line with the socket, and returns whether that changed it. */
-static bool relist(struct rds_sock *rs)
+static bool rds_cong_relist(struct rds_sock *rs)
 {
 	struct rds_net *rn = rs->rn;
 	bool congested, full;
@@ -48,7 +48,7 @@ static bool relist(struct rds_sock *rs)
 void rds_cong_announce(struct rds_sock *rs)
 {
 	struct rds_net *rn = rs->rn;
-	bool relisted = relist(rs), local_senders = false;
+	bool relisted = rds_cong_relist(rs), local_senders = false;
 	struct rds_conn *conn;
 
 	rcu_read_lock();
@@ -66,10 +66,10 @@ void rds_cong_announce(struct rds_sock *rs)
 
 	/* Local senders read the flag itself, even if it never reached the list. */
 	if (local_senders && !READ_ONCE(rs->congested))
-		wake_watchers(rn, RDS_CONG_MONITOR_MASK(rs->local.port));
+		rds_wake_watchers(rn, RDS_CONG_MONITOR_MASK(rs->local.port));
 }
 
-static void set_port(struct rds_msg *map, u32 base, u16 port)
+static void rds_set_port(struct rds_msg *map, u32 base, u16 port)
 {
 	*(u8 *)rds_msg_at(map, base + port / 8) |= BIT(port % 8);
 }
@@ -97,14 +97,14 @@ struct rds_msg *rds_cong_build_map(struct rds_conn *conn, u32 len)
 		if (!ipv6_addr_equal(&rs->local.ip, &conn->key.laddr) ||
 		    (rs->local.scope && rs->local.scope != conn->key.scope))
 			continue;
-		set_port(map, 0, rs->local.port);
+		rds_set_port(map, 0, rs->local.port);
 		if (rs->listed_full && len == RDS_LONG_MAP_BYTES)
-			set_port(map, RDS_MAP_BYTES, rs->local.port);
+			rds_set_port(map, RDS_MAP_BYTES, rs->local.port);
 	}
 	return map;
 }
 
-static bool map_is_clear(struct rds_msg *map)
+static bool rds_map_is_clear(struct rds_msg *map)
 {
 	for (u32 offset = 0; offset < RDS_MAP_BYTES; offset += RDS_FRAG_BYTES)
 		if (memchr_inv(rds_msg_at(map, offset), 0, RDS_FRAG_BYTES))
@@ -112,17 +112,17 @@ static bool map_is_clear(struct rds_msg *map)
 	return true;
 }
 
-static u64 map_word(struct rds_msg *map, u32 offset)
+static u64 rds_map_word(struct rds_msg *map, u32 offset)
 {
 	return map ? le64_to_cpup(rds_msg_at(map, offset)) : 0;
 }
 
-static bool has_port(struct rds_msg *map, u32 base, u16 port)
+static bool rds_cong_has_port(struct rds_msg *map, u32 base, u16 port)
 {
-	return map_word(map, base + port / 64 * sizeof(u64)) & RDS_CONG_MONITOR_MASK(port);
+	return rds_map_word(map, base + port / 64 * sizeof(u64)) & RDS_CONG_MONITOR_MASK(port);
 }
 
-static bool is_long(const struct rds_msg *map)
+static bool rds_cong_is_long(const struct rds_msg *map)
 {
 	return map && map->hdr.len == RDS_LONG_MAP_BYTES;
 }
@@ -131,13 +131,14 @@ static bool is_long(const struct rds_msg *map)
 bool rds_cong_is_full(const struct rds_conn *conn, u16 port)
 {
 	lockdep_assert_held(&conn->lock);
-	return is_long(conn->far_map) && has_port(conn->far_map, RDS_MAP_BYTES, port);
+	return rds_cong_is_long(conn->far_map) &&
+	       rds_cong_has_port(conn->far_map, RDS_MAP_BYTES, port);
 }
 
-static bool same_ports_full(struct rds_msg *a, struct rds_msg *b)
+static bool rds_same_ports_full(struct rds_msg *a, struct rds_msg *b)
 {
-	if (!is_long(a) || !is_long(b))
-		return is_long(a) == is_long(b);
+	if (!rds_cong_is_long(a) || !rds_cong_is_long(b))
+		return rds_cong_is_long(a) == rds_cong_is_long(b);
 	for (u32 offset = RDS_MAP_BYTES; offset < RDS_LONG_MAP_BYTES; offset += RDS_FRAG_BYTES)
 		if (memcmp(rds_msg_at(a, offset), rds_msg_at(b, offset), RDS_FRAG_BYTES))
 			return false;
@@ -151,7 +152,7 @@ void rds_cong_map_arrived(struct rds_conn *conn, struct rds_msg *map)
 	u64 cleared = 0;
 
 	rds_count(conn->rn, cong_update_received);
-	if (map_is_clear(map)) {
+	if (rds_map_is_clear(map)) {
 		rds_msg_put(map);
 		map = NULL;
 	}
@@ -159,12 +160,12 @@ void rds_cong_map_arrived(struct rds_conn *conn, struct rds_msg *map)
 	spin_lock_bh(&conn->lock);
 	if (conn->far_map)
 		for (u32 offset = 0; offset < RDS_MAP_BYTES; offset += sizeof(u64))
-			cleared |= map_word(conn->far_map, offset) & ~map_word(map, offset);
+			cleared |= rds_map_word(conn->far_map, offset) & ~rds_map_word(map, offset);
 	if (!conn->dead) {
 		struct rds_msg *old = conn->far_map;
 
 		WRITE_ONCE(conn->far_map, map);
-		repark = !same_ports_full(old, map);
+		repark = !rds_same_ports_full(old, map);
 		if (repark)
 			rds_queue_repark(conn);
 		rds_path_watch(conn->paths);
@@ -177,7 +178,7 @@ void rds_cong_map_arrived(struct rds_conn *conn, struct rds_msg *map)
 			rds_path_kick(path, false);
 	if (map)
 		rds_msg_put(map);
-	wake_watchers(conn->rn, cleared);
+	rds_wake_watchers(conn->rn, cleared);
 }
 
 /* Whether @port at the far end of @conn is congested. */
@@ -194,17 +195,17 @@ bool rds_cong_test(struct rds_conn *conn, u16 port)
 		return false;
 
 	guard(spinlock_bh)(&conn->lock);
-	return has_port(conn->far_map, 0, port);
+	return rds_cong_has_port(conn->far_map, 0, port);
 }
 
 /* See rds_sock_send_limit(). */
-static bool must_wait(struct rds_sock *rs, struct rds_conn *conn, u16 port)
+static bool rds_must_wait(struct rds_sock *rs, struct rds_conn *conn, u16 port)
 {
 	return rds_cong_test(conn, port) && !(READ_ONCE(rs->pausing) && READ_ONCE(conn->paused));
 }
 
 /* Once a socket has met congestion, every map wakes it. */
-static void watch(struct rds_sock *rs, u64 blocked)
+static void rds_cong_watch(struct rds_sock *rs, u64 blocked)
 {
 	guard(spinlock_bh)(&rs->rn->cong_lock);
 	if (list_empty(&rs->watcher_node))
@@ -221,8 +222,8 @@ void rds_cong_unwatch(struct rds_sock *rs)
 	list_del_init(&rs->watcher_node);
 }
 
-/* Returns false if @conn has been evicted, and so will bring no news. */
-static bool hold_back(struct rds_conn *conn)
+/* Returns false if @conn has been evicted, and so will bring no map. */
+static bool rds_hold_back(struct rds_conn *conn)
 {
 	guard(spinlock_bh)(&conn->lock);
 	if (conn->dead)
@@ -236,7 +237,7 @@ void rds_cong_evicted(struct rds_conn *conn)
 {
 	/* It is dead, so the flag no longer changes. */
 	if (conn->held_back)
-		wake_watchers(conn->rn, U64_MAX);
+		rds_wake_watchers(conn->rn, U64_MAX);
 }
 
 /*
@@ -247,11 +248,11 @@ int rds_cong_wait(struct rds_sock *rs, struct rds_conn *conn, u16 port, long *ti
 {
 	long left;
 
-	if (!must_wait(rs, conn, port))
+	if (!rds_must_wait(rs, conn, port))
 		return 0;
 
-	watch(rs, *timeout ? 0 : RDS_CONG_MONITOR_MASK(port));
-	if (!hold_back(conn))
+	rds_cong_watch(rs, *timeout ? 0 : RDS_CONG_MONITOR_MASK(port));
+	if (!rds_hold_back(conn))
 		return -ESTALE;
 	if (!*timeout) {
 		/* The map may have changed before we were watching. */
@@ -262,7 +263,7 @@ int rds_cong_wait(struct rds_sock *rs, struct rds_conn *conn, u16 port, long *ti
 	}
 
 	rds_count(rs->rn, cong_send_blocked);
-	left = wait_event_interruptible_timeout(*sk_sleep(&rs->sk), !must_wait(rs, conn, port),
+	left = wait_event_interruptible_timeout(*sk_sleep(&rs->sk), !rds_must_wait(rs, conn, port),
 						*timeout);
 	if (left <= 0)
 		return left ?: -ETIMEDOUT;

@@ -31,7 +31,7 @@ void rds_conn_put(struct rds_conn *conn)
 }
 EXPORT_SYMBOL_GPL(rds_conn_put);
 
-static struct rds_conn *lookup(struct rds_net *rn, const struct rds_key *key)
+static struct rds_conn *rds_conn_find_get(struct rds_net *rn, const struct rds_key *key)
 {
 	struct rds_conn *conn;
 
@@ -41,7 +41,7 @@ static struct rds_conn *lookup(struct rds_net *rn, const struct rds_key *key)
 }
 
 /* First stage of destruction: no new users, and every link starts to close. */
-static void doom(struct rds_conn *conn)
+static void rds_conn_retire(struct rds_conn *conn)
 {
 	lockdep_assert_held(&conn->lock);
 	conn->dead = true;
@@ -49,7 +49,7 @@ static void doom(struct rds_conn *conn)
 		rds_path_step(path, RDS_IN_DESTROY);
 }
 
-static void unpublish(struct rds_conn *conn)
+static void rds_conn_unpublish(struct rds_conn *conn)
 {
 	struct rds_net *rn = conn->rn;
 
@@ -59,7 +59,7 @@ static void unpublish(struct rds_conn *conn)
 	rds_quota_leave(conn);
 }
 
-static void wait_for_links(struct rds_conn *conn)
+static void rds_wait_for_links(struct rds_conn *conn)
 {
 	rds_for_each_path(path, conn) {
 		wait_var_event(path, READ_ONCE(path->state) == RDS_DEAD);
@@ -68,7 +68,7 @@ static void wait_for_links(struct rds_conn *conn)
 }
 
 /* Last stage, once the paths' workers are done: let go of everything. */
-static void reap(struct rds_conn *conn)
+static void rds_conn_reap(struct rds_conn *conn)
 {
 	struct rds_msg *map;
 
@@ -90,7 +90,7 @@ static void reap(struct rds_conn *conn)
 }
 
 /* The caller may be a CM handler, so only a connection that needs no waiting for qualifies. */
-static bool doom_if_unused(struct rds_conn *conn)
+static bool rds_retire_if_unused(struct rds_conn *conn)
 {
 	guard(spinlock_bh)(&conn->lock);
 	if (conn->user_msgs || READ_ONCE(conn->has_delivered) || refcount_read(&conn->ref) > 1)
@@ -99,23 +99,23 @@ static bool doom_if_unused(struct rds_conn *conn)
 		if ((path->state != RDS_IDLE && path->state != RDS_BACKOFF) ||
 		    work_busy(&path->work))
 			return false;
-	doom(conn);
+	rds_conn_retire(conn);
 	return true;
 }
 
 /* Destroys @conn if nothing would be lost by that. */
 bool rds_conn_evict(struct rds_conn *conn)
 {
-	if (!doom_if_unused(conn))
+	if (!rds_retire_if_unused(conn))
 		return false;
-	unpublish(conn);
+	rds_conn_unpublish(conn);
 	rds_cong_evicted(conn);
-	reap(conn);
+	rds_conn_reap(conn);
 	return true;
 }
 
-static struct rds_conn *alloc_conn(struct rds_net *rn, const struct rds_transport *trans,
-				   const struct rds_key *key, const struct rdma_owner *owner)
+static struct rds_conn *rds_alloc_conn(struct rds_net *rn, const struct rds_transport *trans,
+				       const struct rds_key *key, const struct rdma_owner *owner)
 {
 	struct rds_conn *conn = kzalloc(struct_size(conn, paths, trans->max_paths),
 					owner ? GFP_KERNEL_ACCOUNT : GFP_KERNEL);
@@ -146,14 +146,14 @@ static struct rds_conn *alloc_conn(struct rds_net *rn, const struct rds_transpor
 }
 
 /* Returns @conn, another that got there first, or an error. */
-static struct rds_conn *publish(struct rds_conn *conn, kuid_t uid)
+static struct rds_conn *rds_conn_publish(struct rds_conn *conn, kuid_t uid)
 {
 	struct rds_net *rn = conn->rn;
 	struct rds_conn *rival;
 	int err;
 
 	guard(mutex)(&rn->mutex);
-	rival = lookup(rn, &conn->key);
+	rival = rds_conn_find_get(rn, &conn->key);
 	if (rival)
 		return rival;
 	err = rds_quota_join(conn, uid);
@@ -168,24 +168,25 @@ static struct rds_conn *publish(struct rds_conn *conn, kuid_t uid)
 }
 
 /* @owner is NULL for a peer. */
-static struct rds_conn *find_or_create(struct rds_net *rn, const struct rds_transport *trans,
-				       const struct rds_key *key, const struct rdma_owner *owner)
+static struct rds_conn *rds_find_or_create(struct rds_net *rn, const struct rds_transport *trans,
+					   const struct rds_key *key,
+					   const struct rdma_owner *owner)
 {
-	struct rds_conn *new, *conn = lookup(rn, key);
+	struct rds_conn *new, *conn = rds_conn_find_get(rn, key);
 
 	if (conn)
 		return conn;
 	/* Outside the mutex, since a full cgroup can make this wait. */
-	new = alloc_conn(rn, trans, key, owner);
+	new = rds_alloc_conn(rn, trans, key, owner);
 	if (!new)
 		return ERR_PTR(-ENOMEM);
-	conn = publish(new, owner ? owner->uid : INVALID_UID);
+	conn = rds_conn_publish(new, owner ? owner->uid : INVALID_UID);
 	if (conn != new)
 		kfree(new);
 	return conn;
 }
 
-static bool has_messages(struct rds_net *rn, const struct rds_key *key, bool or_link)
+static bool rds_conn_has_messages(struct rds_net *rn, const struct rds_key *key, bool or_link)
 {
 	struct rds_conn *conn;
 
@@ -200,10 +201,11 @@ static bool has_messages(struct rds_net *rn, const struct rds_key *key, bool or_
  * Addresses move between hosts, so each message asks anew.  Those that were queued
  * before the address came here finish by a stream, and are not overtaken.
  */
-static bool goes_by_loopback(struct rds_net *rn, const struct rds_key *key)
+static bool rds_goes_by_loopback(struct rds_net *rn, const struct rds_key *key)
 {
 	return ipv6_addr_equal(&key->laddr, &key->faddr) ||
-	       (rds_ip_is_local(rn->net, &key->faddr, key->scope) && !has_messages(rn, key, false));
+	       (rds_ip_is_local(rn->net, &key->faddr, key->scope) &&
+		!rds_conn_has_messages(rn, key, false));
 }
 
 /* For a local sender.  Returns a reference, -ENOSPC or -ENOMEM.  Sleeps. */
@@ -213,23 +215,23 @@ struct rds_conn *rds_conn_get(struct rds_net *rn, const struct rds_transport *tr
 	struct rds_key name = *key;
 	struct rds_conn *conn;
 
-	if (trans->stream && goes_by_loopback(rn, key)) {
+	if (trans->stream && rds_goes_by_loopback(rn, key)) {
 		trans = &rds_loop_transport;
 		name.type = trans->type;
 	}
-	conn = find_or_create(rn, trans, &name, owner);
+	conn = rds_find_or_create(rn, trans, &name, owner);
 	if (conn == ERR_PTR(-ENOSPC))
 		rds_report_quota(rn->net, key, owner);
 	return conn;
 }
 
 /* Any user of this host can open a stream to it, but RDS does so only for queued messages. */
-static bool is_local_stranger(struct rds_net *rn, const struct rds_key *key)
+static bool rds_is_local_stranger(struct rds_net *rn, const struct rds_key *key)
 {
 	struct rds_key back = *key;
 
 	swap(back.laddr, back.faddr);
-	return goes_by_loopback(rn, key) && !has_messages(rn, &back, true);
+	return rds_goes_by_loopback(rn, key) && !rds_conn_has_messages(rn, &back, true);
 }
 
 /**
@@ -249,11 +251,11 @@ struct rds_conn *rds_conn_for_offer(struct net *net, const struct rds_transport 
 	struct rds_net *rn = rds_net(net);
 	struct rds_conn *conn;
 
-	if (trans->stream && is_local_stranger(rn, key)) {
+	if (trans->stream && rds_is_local_stranger(rn, key)) {
 		rds_report_refusal(net, key, port, RDMA_REASON_RDS_BAD_REQUEST, -EINVAL);
 		return NULL;
 	}
-	conn = find_or_create(rn, trans, key, NULL);
+	conn = rds_find_or_create(rn, trans, key, NULL);
 	if (!IS_ERR(conn))
 		return conn;
 	rds_report_refusal(net, key, port, conn == ERR_PTR(-ENOSPC) ?
@@ -320,22 +322,22 @@ void rds_conns_destroy(struct net *net, const struct rds_transport *trans)
 {
 	struct rds_net *rn = rds_net(net);
 	struct rds_conn *conn, *next;
-	LIST_HEAD(doomed);
+	LIST_HEAD(retired);
 
 	mutex_lock(&rn->mutex);
 	list_for_each_entry_safe(conn, next, &rn->conns, node) {
 		if (conn->key.type != trans->type)
 			continue;
 		scoped_guard(spinlock_bh, &conn->lock)
-			doom(conn);
-		unpublish(conn);
-		list_add_tail(&conn->doomed, &doomed);
+			rds_conn_retire(conn);
+		rds_conn_unpublish(conn);
+		list_add_tail(&conn->retired, &retired);
 	}
 	mutex_unlock(&rn->mutex);
 
-	list_for_each_entry_safe(conn, next, &doomed, doomed) {
-		wait_for_links(conn);
-		reap(conn);
+	list_for_each_entry_safe(conn, next, &retired, retired) {
+		rds_wait_for_links(conn);
+		rds_conn_reap(conn);
 	}
 }
 EXPORT_SYMBOL_GPL(rds_conns_destroy);

@@ -80,7 +80,7 @@ struct rds_path {
  * @quota: what it counts against, if anything
  * @quota_node: in that
  * @retry_node: in rds_net.retry_line
- * @doomed: in the private list of whoever destroys it
+ * @retired: in the private list of whoever destroys it
  * @rcu: frees it
  * @ref: one for the table, and one for each caller that is using it
  * @rn: its namespace
@@ -107,7 +107,7 @@ struct rds_path {
  * @down_at: jiffies when it lost the last one
  * @outage: its part in one
  * @owner: its last local sender, for reports; all zeroes if it has had none
- * @kin: the peer is one of ours; written under @rx_lock too, like the next
+ * @is_hawser: the peer is one of ours; written under @rx_lock too, like the next
  * @peer_generation: the peer's @generation; 0 for a stock peer
  * @peer_paths: paths that both ends support; 0 until known
  * @lanes: paths that we spread messages over; 0 until the peer has spoken
@@ -117,7 +117,7 @@ struct rds_path {
  * @own_msgs: the same for pongs and probes
  * @owed_pongs: by port, how many found no room in the queue
  * @far_map: the peer's congested ports; NULL if there are none
- * @held_back: a sender has met congestion on it, and may be waiting for news
+ * @held_back: a sender has met congestion on it, and may be waiting for a map
  * @paths: trans->max_paths of them
  */
 struct rds_conn {
@@ -127,7 +127,7 @@ struct rds_conn {
 	struct rds_quota *quota;
 	struct list_head quota_node;
 	struct list_head retry_node;
-	struct list_head doomed;
+	struct list_head retired;
 	struct rcu_head rcu;
 	refcount_t ref;
 	struct rds_net *rn;
@@ -154,7 +154,7 @@ struct rds_conn {
 	unsigned long down_at;
 	struct rdma_outage outage;
 	struct rdma_owner owner;
-	bool kin;
+	bool is_hawser;
 	u32 peer_generation;
 	u8 peer_paths;
 	u8 lanes;

@@ -28,7 +28,7 @@ bool rds_link_paused(const struct rds_link *link)
 }
 EXPORT_SYMBOL_GPL(rds_link_paused);
 
-static void set_peer_paths(struct rds_conn *conn, u16 npaths)
+static void rds_set_peer_paths(struct rds_conn *conn, u16 npaths)
 {
 	lockdep_assert_held(&conn->lock);
 	conn->peer_paths = clamp_t(u16, npaths, 1, conn->trans->max_paths);
@@ -39,7 +39,7 @@ static void set_peer_paths(struct rds_conn *conn, u16 npaths)
  * Stock may pair our paths with different ones of its own after a failure, which
  * defeats its test for duplicates; so it gets our messages on one path.
  */
-static void follow_peer(struct rds_link *link)
+static void rds_follow_peer(struct rds_link *link)
 {
 	struct rds_conn *conn = link->conn;
 	bool changed = link->generation != conn->peer_generation;
@@ -50,28 +50,28 @@ static void follow_peer(struct rds_link *link)
 	conn->met_on = link->number;
 	conn->peer_generation = link->generation;
 	/* Our first map was made for the peer that we knew before. */
-	if (conn->kin != link->kin && READ_ONCE(conn->rn->nr_full))
+	if (conn->is_hawser != link->is_hawser && READ_ONCE(conn->rn->nr_full))
 		conn->paths->map_due = true;
-	conn->kin = link->kin;
+	conn->is_hawser = link->is_hawser;
 	if (link->generation)
-		set_peer_paths(conn, link->peer_paths);
+		rds_set_peer_paths(conn, link->peer_paths);
 	if (changed || !conn->lanes)
 		rds_queue_spread(conn, link->peer_paths ?: 1);
 }
 
 /* The first message on a link says who the peer is, and the newest link is right. */
-static void meet_peer(struct rds_link *link, const struct rds_hdr *hdr)
+static void rds_meet_peer(struct rds_link *link, const struct rds_hdr *hdr)
 {
 	struct rds_conn *conn = link->conn;
 
 	if (hdr->flags == RDS_HDR_MAP && hdr->generation) {
 		link->generation = hdr->generation;
 		link->peer_paths = clamp_t(u16, hdr->npaths, 1, conn->trans->max_paths);
-		link->kin = hdr->version == RDS_KIN_VERSION;
+		link->is_hawser = hdr->version == RDS_HAWSER_VERSION;
 	}
 	scoped_guard(spinlock_bh, &conn->lock) {
 		if (link->number >= conn->met_on)
-			follow_peer(link);
+			rds_follow_peer(link);
 		WRITE_ONCE(link->greeted, true);
 	}
 	if (conn->trans->stream && !link->generation)
@@ -81,12 +81,13 @@ static void meet_peer(struct rds_link *link, const struct rds_hdr *hdr)
 }
 
 /* Ours sends its maps on one link at a time, so one on an older link is out of date. */
-static void take_map(struct rds_link *link, struct rds_msg *map)
+static void rds_deliver_take_map(struct rds_link *link, struct rds_msg *map)
 {
 	struct rds_conn *conn = link->conn;
 
-	if ((map->hdr.len != RDS_MAP_BYTES && (map->hdr.len != RDS_LONG_MAP_BYTES || !link->kin)) ||
-	    (conn->kin && link->number < conn->map_on)) {
+	if ((map->hdr.len != RDS_MAP_BYTES &&
+	     (map->hdr.len != RDS_LONG_MAP_BYTES || !link->is_hawser)) ||
+	    (conn->is_hawser && link->number < conn->map_on)) {
 		rds_msg_put(map);
 		return;
 	}
@@ -95,7 +96,7 @@ static void take_map(struct rds_link *link, struct rds_msg *map)
 }
 
 /* Learns what a stock peer's message on a stream tells.  Returns true if that was all of it. */
-static bool hear_stock(struct rds_link *link, const struct rds_hdr *hdr)
+static bool rds_hear_stock(struct rds_link *link, const struct rds_hdr *hdr)
 {
 	struct rds_conn *conn = link->conn;
 	bool answer = rds_hdr_answers_probe(hdr);
@@ -108,7 +109,7 @@ static bool hear_stock(struct rds_link *link, const struct rds_hdr *hdr)
 	conn->probed |= answer || rds_hdr_is_probe(hdr);
 	if (answer) {
 		guard(spinlock_bh)(&conn->lock);
-		set_peer_paths(conn, hdr->npaths);
+		rds_set_peer_paths(conn, hdr->npaths);
 	}
 	return answer;
 }
@@ -135,7 +136,7 @@ void rds_deliver_to_port(struct rds_conn *conn, struct rds_msg *msg, const struc
 		rds_msg_put(msg);
 }
 
-static void route(struct rds_conn *conn, struct rds_msg *msg)
+static void rds_deliver_route(struct rds_conn *conn, struct rds_msg *msg)
 {
 	WRITE_ONCE(conn->next_rx_seq, msg->hdr.seq + 1);
 	if (msg->hdr.dport == RDS_PING_PORT) {
@@ -161,18 +162,18 @@ void rds_link_deliver(struct rds_link *link, struct rds_msg *msg)
 	/* An old stream and the one that replaced it can bring the same messages at once. */
 	guard(spinlock_bh)(&conn->rx_lock);
 	if (!link->greeted)
-		meet_peer(link, &msg->hdr);
+		rds_meet_peer(link, &msg->hdr);
 	if (msg->hdr.flags == RDS_HDR_MAP) {
-		take_map(link, msg);
+		rds_deliver_take_map(link, msg);
 		return;
 	}
 	if (msg->hdr.flags & RDS_HDR_WANT_ACK)
 		rds_count(conn->rn, recv_ack_required);
 
-	if (conn->trans->stream && !link->generation && hear_stock(link, &msg->hdr)) {
+	if (conn->trans->stream && !link->generation && rds_hear_stock(link, &msg->hdr)) {
 		rds_msg_put(msg);
 	} else if (rds_history_admit(link, msg)) {
-		route(conn, msg);
+		rds_deliver_route(conn, msg);
 	} else {
 		rds_count(conn->rn, recv_drop_old_seq);
 		rds_msg_put(msg);

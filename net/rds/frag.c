@@ -92,7 +92,7 @@ void rds_frag_put(void *frag)
 EXPORT_SYMBOL_GPL(rds_frag_put);
 
 /* Before Linux 6.3 a counter is not safe against softirqs. */
-static void count_lent(s64 change)
+static void rds_count_lent(s64 change)
 {
 	local_bh_disable();
 	percpu_counter_add_batch(&lent, change, MAX_SPARES / 2);
@@ -107,11 +107,11 @@ bool rds_frags_lend(u32 nr)
 	/* Each CPU may have up to a batch that it has not yet passed on, either way. */
 	if (percpu_counter_read(&lent) + nr > limit)
 		return false;
-	count_lent(nr);
+	rds_count_lent(nr);
 	return true;
 }
 
 void rds_frags_take_back(u32 nr)
 {
-	count_lent(-(s64)nr);
+	rds_count_lent(-(s64)nr);
 }

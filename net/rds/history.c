@@ -43,7 +43,7 @@ void rds_history_free(struct rds_history *history)
 	xa_destroy(&history->older);
 }
 
-static struct rds_tally *find_tally(struct rds_history *history, u32 generation)
+static struct rds_tally *rds_find_tally(struct rds_history *history, u32 generation)
 {
 	struct rds_tally *tallies = history->tallies, found = { generation };
 	unsigned int i = 0;
@@ -68,7 +68,7 @@ bool rds_history_restart(struct rds_link *link)
 	history->first_link = max(history->first_link, link->number);
 	xa_destroy(&history->older);
 	if (!link->generation)
-		find_tally(history, 0)->next[0] = 0;
+		rds_find_tally(history, 0)->next[0] = 0;
 	return link->conn->next_rx_seq;
 }
 
@@ -94,26 +94,26 @@ bool rds_history_shows_restart(struct rds_link *link, const struct rds_hdr *hdr)
 }
 
 /* Stock marks its copies, and an old number without the mark is from after a restart. */
-static bool admit_by_tally(struct rds_link *link, const struct rds_hdr *hdr)
+static bool rds_admit_by_tally(struct rds_link *link, const struct rds_hdr *hdr)
 {
-	struct rds_tally *tally = find_tally(&link->conn->history, link->generation);
+	struct rds_tally *tally = rds_find_tally(&link->conn->history, link->generation);
 	u64 *next = &tally->next[link->peer_paths > 1 ? hdr->sport % link->peer_paths : 0];
 
-	if (hdr->seq < *next && (link->kin || hdr->flags & RDS_HDR_RESENT))
+	if (hdr->seq < *next && (link->is_hawser || hdr->flags & RDS_HDR_RESENT))
 		return false;
 	*next = hdr->seq + 1;
 	return true;
 }
 
 /* An entry holds 31 bits everywhere, so these are serial numbers. */
-static bool is_older(struct rds_history *history, const struct rds_sighting *new)
+static bool rds_history_is_older(struct rds_history *history, const struct rds_sighting *new)
 {
 	void *entry = xa_load(&history->older, new->port);
 
 	return entry && ((xa_to_value(entry) - new->seq) & INT_MAX) < MAX_UNACKED;
 }
 
-static bool is_valid(const struct rds_history *history, const struct rds_sighting *old)
+static bool rds_history_is_valid(const struct rds_history *history, const struct rds_sighting *old)
 {
 	return old->link && old->link >= history->first_link;
 }
@@ -122,7 +122,8 @@ static bool is_valid(const struct rds_history *history, const struct rds_sightin
  * A copy follows its original, unless that was slow to come on an older link.
  * Copies come first on a link, and only there can one be too old for the ring.
  */
-static bool was_seen(struct rds_history *history, const struct rds_sighting *new, bool caught_up)
+static bool rds_was_seen(struct rds_history *history, const struct rds_sighting *new,
+			 bool caught_up)
 {
 	bool beyond_ring = new->resent && !caught_up;
 
@@ -131,7 +132,7 @@ static bool was_seen(struct rds_history *history, const struct rds_sighting *new
 	for (u32 age = 1; age <= NR_RECENT; age++) {
 		struct rds_sighting *old = &history->recent[(history->head - age) % NR_RECENT];
 
-		if (old->port != new->port || !is_valid(history, old))
+		if (old->port != new->port || !rds_history_is_valid(history, old))
 			continue;
 		if (old->seq == new->seq && old->print == new->print &&
 		    (new->resent || (old->resent && old->link > new->link)))
@@ -139,21 +140,21 @@ static bool was_seen(struct rds_history *history, const struct rds_sighting *new
 		if ((s32)(old->seq - new->seq) <= 0)
 			beyond_ring = false;
 	}
-	return beyond_ring && is_older(history, new);
+	return beyond_ring && rds_history_is_older(history, new);
 }
 
-static void remember(struct rds_history *history, const struct rds_sighting *new)
+static void rds_history_remember(struct rds_history *history, const struct rds_sighting *new)
 {
 	struct rds_sighting *old = &history->recent[history->head++ % NR_RECENT];
 
-	if (is_valid(history, old))
+	if (rds_history_is_valid(history, old))
 		xa_store(&history->older, old->port, xa_mk_value(old->seq & INT_MAX),
 			 GFP_ATOMIC | __GFP_NOWARN);
 	history->nr_resent += new->resent - old->resent;
 	*old = *new;
 }
 
-static bool admit_by_sight(struct rds_link *link, struct rds_msg *msg)
+static bool rds_admit_by_sight(struct rds_link *link, struct rds_msg *msg)
 {
 	struct rds_history *history = &link->conn->history;
 	const struct rds_hdr *hdr = &msg->hdr;
@@ -166,10 +167,10 @@ static bool admit_by_sight(struct rds_link *link, struct rds_msg *msg)
 		.resent = hdr->flags & RDS_HDR_RESENT,
 	};
 
-	if (was_seen(history, &new, link->caught_up))
+	if (rds_was_seen(history, &new, link->caught_up))
 		return false;
 	link->caught_up = true;
-	remember(history, &new);
+	rds_history_remember(history, &new);
 	return true;
 }
 
@@ -177,7 +178,7 @@ static bool admit_by_sight(struct rds_link *link, struct rds_msg *msg)
 bool rds_history_admit(struct rds_link *link, struct rds_msg *msg)
 {
 	lockdep_assert_held(&link->conn->rx_lock);
-	if (link->conn->trans->stream && !link->kin)
-		return admit_by_sight(link, msg);
-	return admit_by_tally(link, &msg->hdr);
+	if (link->conn->trans->stream && !link->is_hawser)
+		return rds_admit_by_sight(link, msg);
+	return rds_admit_by_tally(link, &msg->hdr);
 }

@@ -13,34 +13,34 @@
 #include "socket.h"
 
 /* What one of ours may have had under way when the port filled up. */
-#define KIN_SURPLUS	SZ_64M
+#define HAWSER_SURPLUS	SZ_64M
 /* What links that fail during a pause may deliver. */
 #define MAX_SURPLUS	SZ_64M
 
 /* What all sockets of the host hold beyond their allowances. */
 static atomic_long_t total_backlog;
 
-static u64 allowance(const struct rds_sock *rs)
+static u64 rds_inbox_allowance(const struct rds_sock *rs)
 {
 	return 8ULL * rds_sock_rcvbuf(rs);
 }
 
-static u64 eighths_of_ram(unsigned int eighths)
+static u64 rds_eighths_of_ram(unsigned int eighths)
 {
 	return (u64)(totalram_pages() / 8 * eighths) << PAGE_SHIFT;
 }
 
-static u64 memory_limit(const struct rds_sock *rs)
+static u64 rds_memory_limit(const struct rds_sock *rs)
 {
-	u64 others = atomic_long_read(&total_backlog) - rs->backlog, pool = eighths_of_ram(4);
+	u64 others = atomic_long_read(&total_backlog) - rs->backlog, pool = rds_eighths_of_ram(4);
 
 	lockdep_assert_held(&rs->lock);
-	return allowance(rs) + min_t(u64, READ_ONCE(rs->rn->settings.max_receive_backlog),
-				     pool - min(pool, others));
+	return rds_inbox_allowance(rs) + min_t(u64, READ_ONCE(rs->rn->settings.max_receive_backlog),
+					       pool - min(pool, others));
 }
 
 /* Stock never congests loopback, so a program that set no size may send to itself first. */
-static bool has_rcvbuf(const struct rds_sock *rs)
+static bool rds_inbox_has_rcvbuf(const struct rds_sock *rs)
 {
 	/* The flag is only ever set, and the next message sees it. */
 	return data_race(rs->sk.sk_userlocks) & SOCK_RCVBUF_LOCK ||
@@ -48,7 +48,7 @@ static bool has_rcvbuf(const struct rds_sock *rs)
 }
 
 /* Returns whether the port's congestion has changed. */
-static bool account(struct rds_sock *rs, const struct rds_msg *msg, int sign)
+static bool rds_inbox_account(struct rds_sock *rs, const struct rds_msg *msg, int sign)
 {
 	bool congested = rs->congested, full = rs->full, over;
 	size_t backlog;
@@ -56,24 +56,24 @@ static bool account(struct rds_sock *rs, const struct rds_msg *msg, int sign)
 	lockdep_assert_held(&rs->lock);
 	rs->inbox_bytes += sign * (long)msg->hdr.len;
 	rs->inbox_memory += sign * (long)rds_msg_truesize(msg);
-	backlog = rs->inbox_memory - min_t(u64, rs->inbox_memory, allowance(rs));
+	backlog = rs->inbox_memory - min_t(u64, rs->inbox_memory, rds_inbox_allowance(rs));
 	if (backlog != rs->backlog) {
 		atomic_long_add(backlog - rs->backlog, &total_backlog);
 		rs->backlog = backlog;
 	}
 
 	/* Each clears at half the level where it is set. */
-	WRITE_ONCE(rs->full, rs->inbox_memory > memory_limit(rs) >> (1 + full));
+	WRITE_ONCE(rs->full, rs->inbox_memory > rds_memory_limit(rs) >> (1 + full));
 	over = rs->inbox_bytes + congested > rds_sock_rcvbuf(rs) >> congested;
-	WRITE_ONCE(rs->congested, rs->full || (over && has_rcvbuf(rs)));
+	WRITE_ONCE(rs->congested, rs->full || (over && rds_inbox_has_rcvbuf(rs)));
 	return rs->congested != congested || rs->full != full;
 }
 
 /* @conn has added @size to a socket that is over its @limit. */
-static void restrain(struct rds_conn *conn, size_t size, u64 limit)
+static void rds_inbox_restrain(struct rds_conn *conn, size_t size, u64 limit)
 {
-	bool tight = atomic_long_read(&total_backlog) > eighths_of_ram(5);
-	size_t grace = conn->kin && !tight ? KIN_SURPLUS : 0;
+	bool tight = atomic_long_read(&total_backlog) > rds_eighths_of_ram(5);
+	size_t grace = conn->is_hawser && !tight ? HAWSER_SURPLUS : 0;
 
 	lockdep_assert_held(&conn->rx_lock);
 	WRITE_ONCE(conn->surplus, conn->surplus + size);
@@ -101,11 +101,12 @@ bool rds_inbox_add(struct rds_sock *rs, struct rds_msg *msg, struct rds_conn *co
 		if (rs->trace.rx_traces)
 			msg->queued = local_clock();
 		list_add_tail(&msg->node, &rs->inbox);
-		changed = account(rs, msg, 1);
+		changed = rds_inbox_account(rs, msg, 1);
 		/* On loopback the senders themselves wait. */
-		if (rs->full && !rds_conn_is_loop(conn) && rs->inbox_memory > memory_limit(rs)) {
+		if (rs->full && !rds_conn_is_loop(conn) &&
+		    rs->inbox_memory > rds_memory_limit(rs)) {
 			WRITE_ONCE(rs->pausing, true);
-			restrain(conn, rds_msg_truesize(msg), memory_limit(rs));
+			rds_inbox_restrain(conn, rds_msg_truesize(msg), rds_memory_limit(rs));
 		}
 	}
 	rds_count(rs->rn, recv_queued);
@@ -131,8 +132,8 @@ struct rds_msg *rds_inbox_take(struct rds_sock *rs, bool peek)
 		if (peek)
 			return rds_msg_get(msg);
 		list_del(&msg->node);
-		changed = account(rs, msg, -1);
-		resume = rs->pausing && rs->inbox_memory <= memory_limit(rs) / 8 * 7;
+		changed = rds_inbox_account(rs, msg, -1);
+		resume = rs->pausing && rs->inbox_memory <= rds_memory_limit(rs) / 8 * 7;
 		if (resume)
 			WRITE_ONCE(rs->pausing, false);
 	}
@@ -152,7 +153,7 @@ void rds_inbox_put_back(struct rds_sock *rs, struct rds_msg *msg)
 	rds_count_add(rs->rn, recv_bytes_added_to_sock, msg->hdr.len);
 	scoped_guard(spinlock_bh, &rs->lock) {
 		list_add(&msg->node, &rs->inbox);
-		changed = account(rs, msg, 1);
+		changed = rds_inbox_account(rs, msg, 1);
 	}
 	if (changed)
 		rds_cong_announce(rs);

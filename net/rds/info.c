@@ -40,7 +40,7 @@ void rds_info_add_counters(struct rds_info *info, const char *const *names, unsi
 }
 EXPORT_SYMBOL_GPL(rds_info_add_counters);
 
-static void walk_counters(struct rds_info *info)
+static void rds_walk_counters(struct rds_info *info)
 {
 	static const char *const names[] = { RDS_COUNTERS(RDS_COUNTER_NAME) };
 
@@ -55,12 +55,12 @@ static void walk_counters(struct rds_info *info)
 	}
 }
 
-static bool is_listed(const struct rds_info *info, const struct in6_addr *ip)
+static bool rds_info_is_listed(const struct rds_info *info, const struct in6_addr *ip)
 {
 	return info->v6 || ipv6_addr_v4mapped(ip);
 }
 
-static u8 connection_flags(const struct rds_path *path)
+static u8 rds_connection_flags(const struct rds_path *path)
 {
 	if (rds_conn_is_loop(path->conn))
 		return RDS_INFO_CONNECTION_FLAG_CONNECTED;
@@ -72,7 +72,7 @@ static u8 connection_flags(const struct rds_path *path)
 	       (path->cursor != &path->queue ? RDS_INFO_CONNECTION_FLAG_SENDING : 0);
 }
 
-static void add_connection(struct rds_info *info, struct rds_path *path)
+static void rds_add_connection(struct rds_info *info, struct rds_path *path)
 {
 	const struct rds_conn *conn = path->conn;
 	struct rds6_info_connection v6 = {
@@ -80,7 +80,7 @@ static void add_connection(struct rds_info *info, struct rds_path *path)
 		.next_rx_seq = READ_ONCE(conn->next_rx_seq),
 		.laddr = conn->key.laddr,
 		.faddr = conn->key.faddr,
-		.flags = connection_flags(path),
+		.flags = rds_connection_flags(path),
 	};
 	struct rds_info_connection v4 = {
 		.next_tx_seq = v6.next_tx_seq,
@@ -98,8 +98,8 @@ static void add_connection(struct rds_info *info, struct rds_path *path)
 	rds_info_add(info, info->v6 ? (void *)&v6 : &v4, info->v6 ? sizeof(v6) : sizeof(v4));
 }
 
-static void add_message(struct rds_info *info, const struct rds_msg *msg, u8 tos,
-			const struct rds_addr *local, const struct rds_addr *far)
+static void rds_add_message(struct rds_info *info, const struct rds_msg *msg, u8 tos,
+			    const struct rds_addr *local, const struct rds_addr *far)
 {
 	const struct rds6_info_message v6 = {
 		msg->hdr.seq, msg->hdr.len, local->ip, far->ip,
@@ -113,8 +113,8 @@ static void add_message(struct rds_info *info, const struct rds_msg *msg, u8 tos
 	rds_info_add(info, info->v6 ? (void *)&v6 : &v4, info->v6 ? sizeof(v6) : sizeof(v4));
 }
 
-static void add_queue(struct rds_info *info, const struct rds_key *key, struct list_head *queue,
-		      bool sent)
+static void rds_add_queue(struct rds_info *info, const struct rds_key *key, struct list_head *queue,
+			  bool sent)
 {
 	struct rds_msg *msg;
 
@@ -123,39 +123,39 @@ static void add_queue(struct rds_info *info, const struct rds_key *key, struct l
 		const struct rds_addr far = { key->faddr, 0, msg->hdr.dport };
 
 		if (!!msg->mark == sent)
-			add_message(info, msg, key->tos, &local, &far);
+			rds_add_message(info, msg, key->tos, &local, &far);
 	}
 }
 
-static void add_unsent(struct rds_info *info, struct rds_path *path)
+static void rds_add_unsent(struct rds_info *info, struct rds_path *path)
 {
 	struct rds_conn *conn = path->conn;
 
-	add_queue(info, &conn->key, &path->queue, false);
+	rds_add_queue(info, &conn->key, &path->queue, false);
 	if (path == conn->paths)
-		add_queue(info, &conn->key, &conn->parked, false);
+		rds_add_queue(info, &conn->key, &conn->parked, false);
 }
 
-static void add_unacked(struct rds_info *info, struct rds_path *path)
+static void rds_add_unacked(struct rds_info *info, struct rds_path *path)
 {
-	add_queue(info, &path->conn->key, &path->queue, true);
+	rds_add_queue(info, &path->conn->key, &path->queue, true);
 }
 
-static void add_link(struct rds_info *info, struct rds_path *path)
+static void rds_add_link(struct rds_info *info, struct rds_path *path)
 {
 	if (path->state == RDS_UP && !path->conn->key.mirror)
 		path->conn->trans->describe(path->link, info, info->v6);
 }
 
-static void add_inbox(struct rds_info *info, struct rds_sock *rs)
+static void rds_add_inbox(struct rds_info *info, struct rds_sock *rs)
 {
 	struct rds_msg *msg;
 
 	list_for_each_entry(msg, &rs->inbox, node)
-		add_message(info, msg, msg->tos, &rs->local, &msg->from);
+		rds_add_message(info, msg, msg->tos, &rs->local, &msg->from);
 }
 
-static void add_socket(struct rds_info *info, struct rds_sock *rs)
+static void rds_add_socket(struct rds_info *info, struct rds_sock *rs)
 {
 	const struct rds_addr local = rds_sock_is_bound(rs) ? rs->local : (struct rds_addr){};
 	const struct rds6_info_socket v6 = {
@@ -185,22 +185,22 @@ struct option {
 
 static const struct option options[] = {
 	{ { RDS_INFO_COUNTERS }, { sizeof(struct rds_info_counter) }, NULL, NULL, RDS_TRANS_NONE },
-	{ OPTION(CONNECTIONS, connection), add_connection, NULL, RDS_TRANS_NONE },
-	{ OPTION(SEND_MESSAGES, message), add_unsent, NULL, RDS_TRANS_NONE },
-	{ OPTION(RETRANS_MESSAGES, message), add_unacked, NULL, RDS_TRANS_NONE },
-	{ OPTION(RECV_MESSAGES, message), NULL, add_inbox, RDS_TRANS_NONE },
-	{ OPTION(SOCKETS, socket), NULL, add_socket, RDS_TRANS_NONE },
-	{ OPTION(TCP_SOCKETS, tcp_socket), add_link, NULL, RDS_TRANS_TCP },
-	{ OPTION(IB_CONNECTIONS, rdma_connection), add_link, NULL, RDS_TRANS_IB },
+	{ OPTION(CONNECTIONS, connection), rds_add_connection, NULL, RDS_TRANS_NONE },
+	{ OPTION(SEND_MESSAGES, message), rds_add_unsent, NULL, RDS_TRANS_NONE },
+	{ OPTION(RETRANS_MESSAGES, message), rds_add_unacked, NULL, RDS_TRANS_NONE },
+	{ OPTION(RECV_MESSAGES, message), NULL, rds_add_inbox, RDS_TRANS_NONE },
+	{ OPTION(SOCKETS, socket), NULL, rds_add_socket, RDS_TRANS_NONE },
+	{ OPTION(TCP_SOCKETS, tcp_socket), rds_add_link, NULL, RDS_TRANS_TCP },
+	{ OPTION(IB_CONNECTIONS, rdma_connection), rds_add_link, NULL, RDS_TRANS_IB },
 };
 
-static void walk_paths(struct rds_info *info, const struct option *option)
+static void rds_walk_paths(struct rds_info *info, const struct option *option)
 {
 	struct rds_conn *conn;
 
 	guard(mutex)(&info->rn->mutex);
 	list_for_each_entry(conn, &info->rn->conns, node) {
-		if (!is_listed(info, &conn->key.laddr) ||
+		if (!rds_info_is_listed(info, &conn->key.laddr) ||
 		    (option->only != RDS_TRANS_NONE && conn->trans->type != option->only))
 			continue;
 		spin_lock_bh(&conn->lock);
@@ -210,13 +210,13 @@ static void walk_paths(struct rds_info *info, const struct option *option)
 	}
 }
 
-static void walk_socks(struct rds_info *info, const struct option *option)
+static void rds_walk_socks(struct rds_info *info, const struct option *option)
 {
 	struct rds_sock *rs;
 
 	guard(mutex)(&info->rn->mutex);
 	list_for_each_entry(rs, &info->rn->socks, node) {
-		if (!is_listed(info, rds_sock_is_bound(rs) ? &rs->local.ip : &in6addr_any))
+		if (!rds_info_is_listed(info, rds_sock_is_bound(rs) ? &rs->local.ip : &in6addr_any))
 			continue;
 		spin_lock_bh(&rs->lock);
 		option->each_sock(info, rs);
@@ -225,16 +225,16 @@ static void walk_socks(struct rds_info *info, const struct option *option)
 }
 
 /* The buffer grows to what there is to tell, not to what the caller claims to have. */
-static int snapshot(struct rds_info *info, const struct option *option, size_t limit)
+static int rds_info_snapshot(struct rds_info *info, const struct option *option, size_t limit)
 {
 	for (;;) {
 		info->len = 0;
 		if (option->each_path)
-			walk_paths(info, option);
+			rds_walk_paths(info, option);
 		else if (option->each_sock)
-			walk_socks(info, option);
+			rds_walk_socks(info, option);
 		else
-			walk_counters(info);
+			rds_walk_counters(info);
 
 		if (info->len > limit)
 			return -ENOSPC;
@@ -248,7 +248,7 @@ static int snapshot(struct rds_info *info, const struct option *option, size_t l
 	}
 }
 
-static const struct option *find_option(int name)
+static const struct option *rds_find_option(int name)
 {
 	const struct rds_transport *trans;
 	const struct option *option;
@@ -269,7 +269,7 @@ static const struct option *find_option(int name)
 /* Returns the size of one record, or -ENOSPC; either way *@lenp is the length needed. */
 int rds_info_get(struct rds_net *rn, int name, char __user *value, int len, int __user *lenp)
 {
-	const struct option *option = find_option(name);
+	const struct option *option = rds_find_option(name);
 	struct rds_info info = { .rn = rn };
 	int err;
 
@@ -279,7 +279,7 @@ int rds_info_get(struct rds_net *rn, int name, char __user *value, int len, int 
 		return -ENOPROTOOPT;
 	info.v6 = name == option->names[1];
 
-	err = snapshot(&info, option, len);
+	err = rds_info_snapshot(&info, option, len);
 	/* EAGAIN for a bad buffer is ABI. */
 	if (!err && copy_to_user(value, info.buf, info.len))
 		err = -EAGAIN;

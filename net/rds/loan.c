@@ -24,14 +24,14 @@ void rds_loan_end(struct rds_loan *loan, struct rds_sock *rs)
 		wake_up_all(&rs->loans_back);
 }
 
-static bool all_are_back(struct rds_sock *rs)
+static bool rds_all_are_back(struct rds_sock *rs)
 {
 	guard(spinlock_bh)(&rs->loan_lock);
 	return !rs->nr_recalled;
 }
 
 /* Returns a path that holds a recalled loan and has stalled, with a reference to its connection. */
-static struct rds_path *find_stalled(struct rds_sock *rs)
+static struct rds_path *rds_find_stalled(struct rds_sock *rs)
 {
 	struct rds_loan *loan;
 
@@ -65,8 +65,8 @@ void rds_loans_recall(struct rds_sock *rs, const struct rds_addr *dest)
 		}
 	}
 
-	while (!wait_event_timeout(rs->loans_back, all_are_back(rs), RDS_STALL_TIME)) {
-		while ((path = find_stalled(rs))) {
+	while (!wait_event_timeout(rs->loans_back, rds_all_are_back(rs), RDS_STALL_TIME)) {
+		while ((path = rds_find_stalled(rs))) {
 			scoped_guard(spinlock_bh, &path->conn->lock)
 				rds_path_fail(path, RDMA_REASON_RDS_STALLED, -ETIMEDOUT, NULL);
 			rds_conn_put(path->conn);

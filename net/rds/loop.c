@@ -2,7 +2,7 @@
 /* Loopback.  It needs no link: a message moves straight to the receiver's inbox. */
 #include "socket.h"
 
-static enum rdma_reason check_addr(struct net *net, const struct rds_addr *addr)
+static enum rdma_reason rds_check_addr(struct net *net, const struct rds_addr *addr)
 {
 	if (ipv6_addr_v4mapped_loopback(&addr->ip) || ipv6_addr_loopback(&addr->ip))
 		return RDMA_REASON_NONE;
@@ -13,7 +13,7 @@ const struct rds_transport rds_loop_transport = {
 	.name = "loopback",
 	.type = RDS_TRANS_LOOP,
 	.max_paths = 1,
-	.check_addr = check_addr,
+	.check_addr = rds_check_addr,
 };
 
 /* Consumes @msg.  Sleeps. */

@@ -13,7 +13,7 @@ void rds_msg_trace_latency(bool on)
 	atomic_add(on ? 1 : -1, &latency_tracers);
 }
 
-static struct rds_msg *alloc_with_vecs(u32 len, u32 nr_vecs, gfp_t gfp)
+static struct rds_msg *rds_alloc_with_vecs(u32 len, u32 nr_vecs, gfp_t gfp)
 {
 	struct rds_msg *msg;
 
@@ -32,8 +32,9 @@ static struct rds_msg *alloc_with_vecs(u32 len, u32 nr_vecs, gfp_t gfp)
 /* A long payload gets its fragments later, as it is filled. */
 struct rds_msg *rds_msg_alloc(u32 len, gfp_t gfp)
 {
-	return alloc_with_vecs(len, len > RDS_INLINE_BYTES ? DIV_ROUND_UP(len, RDS_FRAG_BYTES) : 0,
-			       gfp);
+	return rds_alloc_with_vecs(len,
+				   len > RDS_INLINE_BYTES ? DIV_ROUND_UP(len, RDS_FRAG_BYTES) : 0,
+				   gfp);
 }
 EXPORT_SYMBOL_GPL(rds_msg_alloc);
 
@@ -70,7 +71,7 @@ void *rds_msg_room(struct rds_msg *msg, u32 offset, u32 *room, gfp_t gfp)
 }
 EXPORT_SYMBOL_GPL(rds_msg_room);
 
-static void end_zcopy(struct rds_msg *msg)
+static void rds_end_zcopy(struct rds_msg *msg)
 {
 	struct rds_zcopy *zcopy = msg->zcopy;
 
@@ -99,7 +100,7 @@ void rds_msg_put(struct rds_msg *msg)
 	if (msg->lent)
 		rds_frags_take_back(DIV_ROUND_UP(msg->hdr.len, RDS_FRAG_BYTES));
 	if (msg->zcopy)
-		end_zcopy(msg);
+		rds_end_zcopy(msg);
 	if (msg->sender)
 		sock_put(&msg->sender->sk);
 	kfree(msg);
@@ -110,7 +111,7 @@ EXPORT_SYMBOL_GPL(rds_msg_put);
 void rds_msg_disown(struct rds_msg *msg)
 {
 	if (msg->zcopy)
-		end_zcopy(msg);
+		rds_end_zcopy(msg);
 	sock_put(&msg->sender->sk);
 	msg->sender = NULL;
 }
@@ -137,10 +138,10 @@ struct rds_msg *rds_msg_from_user(struct iov_iter *from, u32 len)
 	return msg;
 }
 
-static struct rds_msg *reference_user_pages(struct iov_iter *from, u32 len)
+static struct rds_msg *rds_reference_user_pages(struct iov_iter *from, u32 len)
 {
 	u32 nr_vecs = iov_iter_npages(from, INT_MAX);
-	struct rds_msg *msg = alloc_with_vecs(len, nr_vecs, GFP_KERNEL_ACCOUNT);
+	struct rds_msg *msg = rds_alloc_with_vecs(len, nr_vecs, GFP_KERNEL_ACCOUNT);
 
 	if (!msg)
 		return ERR_PTR(-ENOMEM);
@@ -168,7 +169,8 @@ static struct rds_msg *reference_user_pages(struct iov_iter *from, u32 len)
  */
 struct rds_msg *rds_msg_borrow(struct iov_iter *from, u32 len, u32 cookie, bool copy)
 {
-	struct rds_msg *msg = copy ? rds_msg_from_user(from, len) : reference_user_pages(from, len);
+	struct rds_msg *msg = copy ? rds_msg_from_user(from, len) :
+				     rds_reference_user_pages(from, len);
 	struct rds_zcopy *zcopy;
 
 	if (IS_ERR(msg))

@@ -15,7 +15,7 @@ void rds_mr_destroy(struct rds_mr *mr)
 }
 EXPORT_SYMBOL_GPL(rds_mr_destroy);
 
-static bool start_invalidation(struct rds_mr *mr)
+static bool rds_start_invalidation(struct rds_mr *mr)
 {
 	struct rds_link *link;
 	bool started;
@@ -30,13 +30,13 @@ static bool start_invalidation(struct rds_mr *mr)
 }
 
 /* For a region that has been registered.  Its key is dead on return. */
-static void release_mr(struct rds_mr *mr)
+static void rds_release_mr(struct rds_mr *mr)
 {
 	struct rds_conn *conn = mr->conn;
 	struct rds_path *path = conn->paths;
 
 	/* A device cannot be asked to skip one request. */
-	if (start_invalidation(mr)) {
+	if (rds_start_invalidation(mr)) {
 		while (!mr->trans->mr_wait_invalid(mr, RDS_STALL_TIME)) {
 			guard(spinlock_bh)(&conn->lock);
 			if (time_after_eq(jiffies, READ_ONCE(path->moved_at) + RDS_STALL_TIME))
@@ -48,7 +48,7 @@ static void release_mr(struct rds_mr *mr)
 }
 
 /* Registering takes a link: that of @conn, or else any from the socket's address. */
-static struct rds_link *hold_link(struct rds_sock *rs, struct rds_conn *conn)
+static struct rds_link *rds_hold_link(struct rds_sock *rs, struct rds_conn *conn)
 {
 	struct rds_link *link = NULL;
 
@@ -72,11 +72,11 @@ static struct rds_link *hold_link(struct rds_sock *rs, struct rds_conn *conn)
 }
 
 /* Takes over @pins, also on failure. */
-static struct rds_mr *register_pins(struct rds_sock *rs, struct rds_conn *conn,
-				    struct rds_pins *pins)
+static struct rds_mr *rds_register_pins(struct rds_sock *rs, struct rds_conn *conn,
+					struct rds_pins *pins)
 {
 	const struct rds_transport *trans = rs->trans;
-	struct rds_link *link = hold_link(rs, conn);
+	struct rds_link *link = rds_hold_link(rs, conn);
 	struct rds_mr *mr = link ? trans->mr_create(link, pins) : ERR_PTR(-ENODEV);
 	int err;
 
@@ -106,8 +106,8 @@ static struct rds_mr *register_pins(struct rds_sock *rs, struct rds_conn *conn,
 }
 
 /* Fails with -EBUSY if the socket has the same key already, from another device. */
-static int try_create(struct rds_sock *rs, struct rds_conn *conn,
-		      const struct rds_get_mr_args *args, u64 *cookie)
+static int rds_try_create(struct rds_sock *rs, struct rds_conn *conn,
+			  const struct rds_get_mr_args *args, u64 *cookie)
 {
 	struct rds_pins pins;
 	struct rds_mr *mr;
@@ -116,7 +116,7 @@ static int try_create(struct rds_sock *rs, struct rds_conn *conn,
 	err = rds_pins_get(&pins, &args->vec, 1, true);
 	if (err)
 		return err;
-	mr = register_pins(rs, conn, &pins);
+	mr = rds_register_pins(rs, conn, &pins);
 	if (IS_ERR(mr))
 		return PTR_ERR(mr);
 
@@ -129,7 +129,7 @@ static int try_create(struct rds_sock *rs, struct rds_conn *conn,
 		err = xa_insert(&rs->mrs, mr->key, mr, GFP_KERNEL_ACCOUNT);
 	}
 	if (err)
-		release_mr(mr);
+		rds_release_mr(mr);
 	return err;
 }
 
@@ -151,7 +151,7 @@ int rds_mr_create(struct rds_sock *rs, struct rds_conn *conn, const struct rds_g
 		return -EMSGSIZE;
 
 	for (unsigned int i = 0; i < KEY_TRIES; i++) {
-		int err = try_create(rs, conn, args, cookie);
+		int err = rds_try_create(rs, conn, args, cookie);
 
 		if (err != -EBUSY)
 			return err;
@@ -167,7 +167,7 @@ int rds_mr_free(struct rds_sock *rs, u32 key)
 		mr = xa_erase(&rs->mrs, key);
 	if (!mr)
 		return -EINVAL;
-	release_mr(mr);
+	rds_release_mr(mr);
 	return 0;
 }
 
@@ -194,7 +194,7 @@ void rds_mr_used(struct rds_sock *rs, u32 key)
 	if (!mr)
 		return;
 	if (mr->use_once)
-		release_mr(xa_erase(&rs->mrs, key));
+		rds_release_mr(xa_erase(&rs->mrs, key));
 	else
 		mr->trans->mr_sync(mr, true);
 }
@@ -205,6 +205,6 @@ void rds_mr_free_all(struct rds_sock *rs)
 	unsigned long key;
 
 	xa_for_each(&rs->mrs, key, mr)
-		release_mr(mr);
+		rds_release_mr(mr);
 	xa_destroy(&rs->mrs);
 }

@@ -7,8 +7,8 @@
 
 #include "socket.h"
 
-static struct rds_op *create(const struct rds_sock *rs, enum rds_op_kind kind, u64 flags, u64 token,
-			     const struct rds_iovec *iov, u32 nr)
+static struct rds_op *rds_op_create(const struct rds_sock *rs, enum rds_op_kind kind, u64 flags,
+				    u64 token, const struct rds_iovec *iov, u32 nr)
 {
 	struct rds_op *op = kzalloc(sizeof(*op), GFP_KERNEL_ACCOUNT);
 	int err = 0;
@@ -32,7 +32,7 @@ static struct rds_op *create(const struct rds_sock *rs, enum rds_op_kind kind, u
 	return op;
 }
 
-static void aim(struct rds_op *op, u64 cookie, u64 addr)
+static void rds_op_aim(struct rds_op *op, u64 cookie, u64 addr)
 {
 	op->key = lower_32_bits(cookie);
 	op->remote = addr + upper_32_bits(cookie);
@@ -60,11 +60,11 @@ struct rds_op *rds_op_rdma(const struct rds_sock *rs, const struct rds_rdma_args
 			return ERR_PTR(-EINVAL);
 	}
 
-	op = create(rs, write ? RDS_OP_WRITE : RDS_OP_READ, args->flags, args->user_token, iov,
-		    args->nr_local);
+	op = rds_op_create(rs, write ? RDS_OP_WRITE : RDS_OP_READ, args->flags, args->user_token,
+			   iov, args->nr_local);
 	if (IS_ERR(op))
 		return op;
-	aim(op, args->cookie, args->remote_vec.addr);
+	rds_op_aim(op, args->cookie, args->remote_vec.addr);
 	rds_count(rs->rn, send_rdma);
 	if (write)
 		rds_count_add(rs->rn, send_rdma_bytes, bytes);
@@ -83,12 +83,12 @@ struct rds_op *rds_op_atomic(const struct rds_sock *rs, int type,
 
 	if (!IS_ALIGNED(result.addr, sizeof(u64)) || rds_iovec_pages(&result) < 0)
 		return ERR_PTR(-EFAULT);
-	op = create(rs, add ? RDS_OP_FETCH_ADD : RDS_OP_COMPARE_SWAP, args->flags,
-		    args->user_token, &result, 1);
+	op = rds_op_create(rs, add ? RDS_OP_FETCH_ADD : RDS_OP_COMPARE_SWAP, args->flags,
+			   args->user_token, &result, 1);
 	if (IS_ERR(op))
 		return op;
 
-	aim(op, args->cookie, args->remote_addr);
+	rds_op_aim(op, args->cookie, args->remote_addr);
 	if (add) {
 		op->operand = args->m_fadd.add;
 		op->operand_mask = has_masks ? args->m_fadd.nocarry_mask : 0;
@@ -104,7 +104,7 @@ struct rds_op *rds_op_atomic(const struct rds_sock *rs, int type,
 }
 
 /* The memory is the program's again before it is told.  @rs may be NULL. */
-static void finish(struct rds_op *op, struct rds_sock *rs, int status)
+static void rds_op_finish(struct rds_op *op, struct rds_sock *rs, int status)
 {
 	rds_pins_put(&op->pins);
 	if (rs && op->note && (status != RDS_RDMA_SUCCESS || op->tell_success)) {
@@ -125,7 +125,7 @@ void rds_ops_cancel(struct rds_msg *msg)
 		struct rds_op *op = msg->ops;
 
 		msg->ops = op->next;
-		finish(op, msg->sender, RDS_RDMA_CANCELED);
+		rds_op_finish(op, msg->sender, RDS_RDMA_CANCELED);
 	}
 }
 
@@ -133,7 +133,7 @@ void rds_ops_cancel(struct rds_msg *msg)
  * rds_op_end - finish and free an operation that rds_link_next() gave
  * @link: the link that took it
  * @op: the operation, whose memory the device no longer uses
- * @status: RDS_RDMA_SUCCESS or one of its kin
+ * @status: RDS_RDMA_SUCCESS or one of its is_hawser
  *
  * Context: Sleeps.
  */
@@ -144,7 +144,7 @@ void rds_op_end(struct rds_link *link, struct rds_op *op, int status)
 	WRITE_ONCE(link->path->moved_at, jiffies);
 	if (status != RDS_RDMA_SUCCESS)
 		rds_queue_drop(link->path, msg);
-	finish(op, msg->sender, status);
+	rds_op_finish(op, msg->sender, status);
 	rds_msg_put(msg);
 }
 EXPORT_SYMBOL_GPL(rds_op_end);

@@ -22,7 +22,7 @@
 #define MAX_CROSSINGS		8
 
 /* The first retry is at once; then a random part of a bound that doubles. */
-static unsigned long pause_length(const struct rds_path *path)
+static unsigned long rds_pause_length(const struct rds_path *path)
 {
 	const struct rds_settings *settings = &path->conn->rn->settings;
 	u64 bound;
@@ -34,19 +34,19 @@ static unsigned long pause_length(const struct rds_path *path)
 	return get_random_u32_inclusive(DIV_ROUND_UP((u32)bound, 2), bound);
 }
 
-static bool opens_links(const struct rds_conn *conn)
+static bool rds_opens_links(const struct rds_conn *conn)
 {
 	return conn->trans->stream && rds_key_is_lower(&conn->key);
 }
 
-static bool link_wanted(const struct rds_path *path)
+static bool rds_link_wanted(const struct rds_path *path)
 {
 	const struct rds_conn *conn = path->conn;
 
 	if (conn->key.mirror)
 		return false;
 	if (path != conn->paths)
-		return opens_links(conn) && conn->paths->state == RDS_UP &&
+		return rds_opens_links(conn) && conn->paths->state == RDS_UP &&
 		       path < conn->paths + conn->peer_paths;
 	if (conn->user_msgs)
 		return true;
@@ -58,21 +58,21 @@ static bool link_wanted(const struct rds_path *path)
 		return true;
 	/* A stock peer at the higher address waits for us, however long it takes. */
 	return conn->was_up &&
-	       (opens_links(conn) || time_before(jiffies, conn->down_at + LINGER_TIME));
+	       (rds_opens_links(conn) || time_before(jiffies, conn->down_at + LINGER_TIME));
 }
 
-static void set_timer(struct rds_path *path, enum rds_timer timer)
+static void rds_set_timer(struct rds_path *path, enum rds_timer timer)
 {
 	if (timer == RDS_TIMER_STOP) {
 		timer_delete(&path->timer);
 		return;
 	}
-	path->expires = jiffies + (timer == RDS_TIMER_PAUSE ? pause_length(path) :
+	path->expires = jiffies + (timer == RDS_TIMER_PAUSE ? rds_pause_length(path) :
 							      ATTEMPT_DEADLINE);
 	mod_timer(&path->timer, path->expires);
 }
 
-static void note_link_lost(struct rds_path *path)
+static void rds_note_link_lost(struct rds_path *path)
 {
 	rds_count(path->conn->rn, conn_reset);
 	path->conn->down_at = jiffies;
@@ -80,7 +80,8 @@ static void note_link_lost(struct rds_path *path)
 		path->attempts = 0;
 }
 
-static bool step(struct rds_path *path, enum rds_input input, enum rdma_reason reason, int code)
+static bool rds_path_transition(struct rds_path *path, enum rds_input input,
+				enum rdma_reason reason, int code)
 {
 	const struct rds_cell *cell = &rds_table[path->state][input];
 
@@ -90,9 +91,9 @@ static bool step(struct rds_path *path, enum rds_input input, enum rdma_reason r
 
 	rdma_trail_add(&path->trail, path->state, input, cell->next, reason, code);
 	if (path->state == RDS_UP)
-		note_link_lost(path);
+		rds_note_link_lost(path);
 	WRITE_ONCE(path->state, cell->next);
-	set_timer(path, cell->timer);
+	rds_set_timer(path, cell->timer);
 	if (path == path->conn->paths && (path->state == RDS_IDLE || path->state == RDS_DEAD))
 		rdma_outage_release(&path->conn->outage);
 
@@ -111,10 +112,10 @@ static bool step(struct rds_path *path, enum rds_input input, enum rdma_reason r
 /* Returns whether the table acted on @input. */
 bool rds_path_step(struct rds_path *path, enum rds_input input)
 {
-	return step(path, input, RDMA_REASON_NONE, 0);
+	return rds_path_transition(path, input, RDMA_REASON_NONE, 0);
 }
 
-static void close_further_paths(struct rds_conn *conn)
+static void rds_close_further_paths(struct rds_conn *conn)
 {
 	rds_for_each_path(path, conn)
 		if (path != conn->paths)
@@ -127,7 +128,7 @@ void rds_path_fail(struct rds_path *path, enum rdma_reason reason, int code, con
 
 	if (reason == RDMA_REASON_RDS_CROSSED && path->attempts >= MAX_CROSSINGS)
 		reason = RDMA_REASON_RDS_REFUSED;
-	if (!step(path, RDS_IN_FAILED, reason, code))
+	if (!rds_path_transition(path, RDS_IN_FAILED, reason, code))
 		return;
 	path->yielding = connecting;
 	if (reason != RDMA_REASON_RDS_RESET && path->attempts < UINT_MAX)
@@ -135,7 +136,7 @@ void rds_path_fail(struct rds_path *path, enum rdma_reason reason, int code, con
 	rds_report_failure(path, reason, code, detail);
 	/* A restarted stock peer has room for one stream, and another path may have taken it. */
 	if (reason == RDMA_REASON_RDS_REFUSED && path == path->conn->paths)
-		close_further_paths(path->conn);
+		rds_close_further_paths(path->conn);
 }
 
 /* Returns whether an attempt has begun. */
@@ -143,13 +144,13 @@ bool rds_path_end_pause(struct rds_path *path)
 {
 	if (path->state != RDS_BACKOFF)
 		return false;
-	if (link_wanted(path))
+	if (rds_link_wanted(path))
 		return rds_path_step(path, RDS_IN_RETRY);
 	rds_path_step(path, RDS_IN_REST);
 	return false;
 }
 
-static void end_pause(struct rds_path *path)
+static void rds_end_pause(struct rds_path *path)
 {
 	if (path == path->conn->paths && !path->conn->was_up)
 		rds_retry_join(path->conn);
@@ -172,7 +173,7 @@ void rds_path_watch(struct rds_path *path)
 	mod_timer(&path->timer, path->expires);
 }
 
-static void timer_expired(struct timer_list *timer)
+static void rds_timer_expired(struct timer_list *timer)
 {
 	struct rds_path *path = timer_container_of(path, timer, timer);
 
@@ -180,7 +181,7 @@ static void timer_expired(struct timer_list *timer)
 		if (time_before(jiffies, path->expires))
 			return;
 		if (path->state == RDS_BACKOFF)
-			end_pause(path);
+			rds_end_pause(path);
 		else if (path->state != RDS_UP)
 			rds_path_fail(path, RDMA_REASON_RDS_NO_ANSWER, -ETIMEDOUT, NULL);
 		if (path->state != RDS_UP || !path->conn->far_map)
@@ -195,11 +196,11 @@ static void timer_expired(struct timer_list *timer)
 void rds_conn_widen(struct rds_conn *conn)
 {
 	rds_for_each_path(path, conn)
-		if (path != conn->paths && link_wanted(path))
+		if (path != conn->paths && rds_link_wanted(path))
 			rds_path_step(path, RDS_IN_DEMAND);
 }
 
-static void run_connect(struct rds_path *path)
+static void rds_run_connect(struct rds_path *path)
 {
 	struct rds_conn *conn = path->conn;
 	struct rds_link *link = conn->trans->create(conn);
@@ -220,7 +221,7 @@ static void run_connect(struct rds_path *path)
 	conn->trans->connect(link);
 }
 
-static void run_close(struct rds_path *path, struct rds_link *link)
+static void rds_run_close(struct rds_path *path, struct rds_link *link)
 {
 	struct rds_conn *conn = path->conn;
 	LIST_HEAD(done);
@@ -241,7 +242,7 @@ static void run_close(struct rds_path *path, struct rds_link *link)
 	} else {
 		rds_path_step(path, RDS_IN_CLOSED);
 		if (path->state == RDS_BACKOFF && !time_before(jiffies, path->expires))
-			end_pause(path);
+			rds_end_pause(path);
 	}
 	spin_unlock_bh(&conn->lock);
 
@@ -252,7 +253,7 @@ static void run_close(struct rds_path *path, struct rds_link *link)
 	wake_up_var(path);
 }
 
-static void fail_with_link(struct rds_link *link)
+static void rds_fail_with_link(struct rds_link *link)
 {
 	const struct rds_cause *cause = &link->cause;
 
@@ -260,7 +261,7 @@ static void fail_with_link(struct rds_link *link)
 		      cause->detail[0] ? cause->detail : NULL);
 }
 
-static void run_job(struct work_struct *work)
+static void rds_run_job(struct work_struct *work)
 {
 	struct rds_path *path = container_of(work, struct rds_path, work);
 	struct rds_conn *conn = path->conn;
@@ -270,26 +271,26 @@ static void run_job(struct work_struct *work)
 	spin_lock_bh(&conn->lock);
 	/* An offer can fail while it waits, when there is no path to tell. */
 	if (path->job == RDS_JOB_ACCEPT && path->link->failed)
-		fail_with_link(path->link);
+		rds_fail_with_link(path->link);
 	job = path->job;
 	path->job = RDS_JOB_NONE;
 	link = path->link;
 	spin_unlock_bh(&conn->lock);
 
 	if (job == RDS_JOB_CONNECT)
-		run_connect(path);
+		rds_run_connect(path);
 	else if (job == RDS_JOB_ACCEPT)
 		conn->trans->accept(link);
 	else if (job == RDS_JOB_CLOSE)
-		run_close(path, link);
+		rds_run_close(path, link);
 }
 
 void rds_path_init(struct rds_path *path, struct rds_conn *conn)
 {
 	path->conn = conn;
 	path->trail.layer = &rds_layer;
-	INIT_WORK(&path->work, run_job);
-	timer_setup(&path->timer, timer_expired, 0);
+	INIT_WORK(&path->work, rds_run_job);
+	timer_setup(&path->timer, rds_timer_expired, 0);
 	INIT_LIST_HEAD(&path->queue);
 	path->cursor = &path->queue;
 }
@@ -310,7 +311,7 @@ void rds_link_release(struct rds_link *link)
 		complete(&link->unused);
 }
 
-static struct rds_link *lock_and_hold(struct rds_path *path)
+static struct rds_link *rds_lock_and_hold(struct rds_path *path)
 {
 	guard(spinlock_bh)(&path->conn->lock);
 	return rds_path_hold(path);
@@ -319,7 +320,7 @@ static struct rds_link *lock_and_hold(struct rds_path *path)
 /* Has the link, if there is one, look for something to send. */
 void rds_path_kick(struct rds_path *path, bool may_sleep)
 {
-	struct rds_link *link = lock_and_hold(path);
+	struct rds_link *link = rds_lock_and_hold(path);
 
 	if (link) {
 		path->conn->trans->xmit(link, may_sleep);
@@ -329,7 +330,7 @@ void rds_path_kick(struct rds_path *path, bool may_sleep)
 
 void rds_path_resume(struct rds_path *path)
 {
-	struct rds_link *link = lock_and_hold(path);
+	struct rds_link *link = rds_lock_and_hold(path);
 
 	if (link) {
 		path->conn->trans->resume(link);
@@ -352,7 +353,7 @@ EXPORT_SYMBOL_GPL(rds_link_init);
  * A stream does not say which path it is for, so it takes the first free one.
  * If none is free the peer has lost some, and we cannot tell which.
  */
-static struct rds_path *path_for_stream(struct rds_conn *conn)
+static struct rds_path *rds_path_for_stream(struct rds_conn *conn)
 {
 	for (unsigned int i = 0; i < (conn->peer_paths ?: conn->trans->max_paths); i++) {
 		u8 state = conn->paths[i].state;
@@ -360,11 +361,11 @@ static struct rds_path *path_for_stream(struct rds_conn *conn)
 		if (state != RDS_UP && state != RDS_ACCEPTING && state != RDS_HANDOVER)
 			return &conn->paths[i];
 	}
-	close_further_paths(conn);
+	rds_close_further_paths(conn);
 	return conn->paths;
 }
 
-static enum rds_input rank_offer(const struct rds_path *path)
+static enum rds_input rds_path_rank_offer(const struct rds_path *path)
 {
 	const struct rds_contest contest = {
 		.lower = rds_key_is_lower(&path->conn->key),
@@ -377,7 +378,7 @@ static enum rds_input rank_offer(const struct rds_path *path)
 }
 
 /* A stream that gets here has acknowledged data, and is never turned down for a limit. */
-static enum rdma_reason limit_reached(const struct rds_link *link)
+static enum rdma_reason rds_limit_reached(const struct rds_link *link)
 {
 	const struct rds_conn *conn = link->conn;
 
@@ -403,13 +404,13 @@ bool rds_link_offer(struct rds_link *link)
 	enum rds_input input;
 
 	guard(spinlock_bh)(&conn->lock);
-	reason = limit_reached(link);
+	reason = rds_limit_reached(link);
 	if (reason) {
 		rds_report_refusal(link->net, link->key, link->port, reason, -ENOSPC);
 		return false;
 	}
-	path = conn->trans->stream ? path_for_stream(conn) : conn->paths;
-	input = conn->trans->stream ? RDS_IN_OFFER : rank_offer(path);
+	path = conn->trans->stream ? rds_path_for_stream(conn) : conn->paths;
+	input = conn->trans->stream ? RDS_IN_OFFER : rds_path_rank_offer(path);
 	if (rds_table[path->state][input].verdict != RDS_ACT) {
 		rdma_flight_count(link->net, RDMA_REASON_RDS_CROSSED);
 		return false;
@@ -425,7 +426,7 @@ bool rds_link_offer(struct rds_link *link)
 }
 EXPORT_SYMBOL_GPL(rds_link_offer);
 
-static bool is_current(const struct rds_link *link)
+static bool rds_path_is_current(const struct rds_link *link)
 {
 	lockdep_assert_held(&link->conn->lock);
 	return link->path && link->path->link == link;
@@ -439,7 +440,7 @@ void rds_link_up(struct rds_link *link)
 
 	scoped_guard(spinlock_bh, &conn->lock) {
 		path = link->path;
-		if (!is_current(link) || !rds_path_step(path, RDS_IN_ESTABLISHED))
+		if (!rds_path_is_current(link) || !rds_path_step(path, RDS_IN_ESTABLISHED))
 			return;
 		WRITE_ONCE(link->stage, "connected");
 		path->up_at = jiffies;
@@ -462,8 +463,8 @@ void rds_link_end(struct rds_link *link, const struct rds_cause *cause)
 	if (!link->failed)
 		link->cause = *cause;
 	WRITE_ONCE(link->failed, true);
-	if (is_current(link))
-		fail_with_link(link);
+	if (rds_path_is_current(link))
+		rds_fail_with_link(link);
 }
 
 /**

@@ -16,7 +16,7 @@ int rds_iovec_pages(const struct rds_iovec *iov)
 	return ((end - 1) >> PAGE_SHIFT) - (iov->addr >> PAGE_SHIFT) + 1;
 }
 
-static int pin_range(struct rds_pins *pins, const struct rds_iovec *iov)
+static int rds_pin_range(struct rds_pins *pins, const struct rds_iovec *iov)
 {
 	unsigned int flags = FOLL_LONGTERM | (pins->writable ? FOLL_WRITE : 0);
 	unsigned long addr = iov->addr, end = addr + iov->bytes;
@@ -58,7 +58,7 @@ int rds_pins_get(struct rds_pins *pins, const struct rds_iovec *iov, u32 nr, boo
 		err = -ENOMEM;
 
 	for (u32 i = 0; i < nr && !err; i++)
-		err = pin_range(pins, &iov[i]);
+		err = rds_pin_range(pins, &iov[i]);
 	if (err)
 		rds_pins_put(pins);
 	return err;

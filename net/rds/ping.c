@@ -5,7 +5,7 @@
  */
 #include "socket.h"
 
-static struct rds_msg *create_empty(u16 sport, u16 dport, u16 npaths)
+static struct rds_msg *rds_create_empty(u16 sport, u16 dport, u16 npaths)
 {
 	struct rds_msg *msg = rds_msg_alloc(0, GFP_ATOMIC | __GFP_NOWARN);
 
@@ -18,7 +18,7 @@ static struct rds_msg *create_empty(u16 sport, u16 dport, u16 npaths)
 }
 
 /* Consumes @msg, which may be NULL. */
-static int send_own(struct rds_conn *conn, struct rds_msg *msg)
+static int rds_send_own(struct rds_conn *conn, struct rds_msg *msg)
 {
 	int err = msg ? rds_queue_add(conn, msg, false) : -ENOMEM;
 
@@ -29,10 +29,10 @@ static int send_own(struct rds_conn *conn, struct rds_msg *msg)
 
 void rds_probe_send(struct rds_conn *conn)
 {
-	send_own(conn, create_empty(RDS_PROBE_PORT, RDS_PING_PORT, conn->trans->max_paths));
+	rds_send_own(conn, rds_create_empty(RDS_PROBE_PORT, RDS_PING_PORT, conn->trans->max_paths));
 }
 
-static bool is_probe(const struct rds_conn *conn, u16 sport)
+static bool rds_ping_is_probe(const struct rds_conn *conn, u16 sport)
 {
 	return conn->trans->stream && sport == RDS_PROBE_PORT;
 }
@@ -41,7 +41,7 @@ static bool is_probe(const struct rds_conn *conn, u16 sport)
 bool rds_ping_accept(struct rds_conn *conn, u16 sport)
 {
 	if (sport == RDS_PING_PORT ||
-	    (!is_probe(conn, sport) && !READ_ONCE(conn->rn->settings.ping_enable)))
+	    (!rds_ping_is_probe(conn, sport) && !READ_ONCE(conn->rn->settings.ping_enable)))
 		return false;
 	rds_count(conn->rn, recv_ping);
 	if (!rds_conn_is_loop(conn) && rds_cong_test(conn, sport))
@@ -50,13 +50,14 @@ bool rds_ping_accept(struct rds_conn *conn, u16 sport)
 	return true;
 }
 
-static int send_pong(struct rds_conn *conn, u16 port)
+static int rds_ping_send_pong(struct rds_conn *conn, u16 port)
 {
-	return send_own(conn, create_empty(RDS_PING_PORT, port,
-					   is_probe(conn, port) ? conn->trans->max_paths : 0));
+	unsigned int paths = rds_ping_is_probe(conn, port) ? conn->trans->max_paths : 0;
+
+	return rds_send_own(conn, rds_create_empty(RDS_PING_PORT, port, paths));
 }
 
-static void owe(struct rds_conn *conn, u16 port)
+static void rds_ping_owe(struct rds_conn *conn, u16 port)
 {
 	unsigned long owed;
 
@@ -67,7 +68,7 @@ static void owe(struct rds_conn *conn, u16 port)
 }
 
 /* Returns a port that is owed an answer for which there is room, or 0. */
-static u16 take_debt(struct rds_conn *conn)
+static u16 rds_take_debt(struct rds_conn *conn)
 {
 	unsigned long port = 0, owed;
 
@@ -86,9 +87,9 @@ void rds_pongs_repay(struct rds_conn *conn)
 {
 	u16 port;
 
-	while (!xa_empty(&conn->owed_pongs) && (port = take_debt(conn))) {
-		if (send_pong(conn, port)) {
-			owe(conn, port);
+	while (!xa_empty(&conn->owed_pongs) && (port = rds_take_debt(conn))) {
+		if (rds_ping_send_pong(conn, port)) {
+			rds_ping_owe(conn, port);
 			return;
 		}
 	}
@@ -96,9 +97,9 @@ void rds_pongs_repay(struct rds_conn *conn)
 
 void rds_ping_answer(struct rds_conn *conn, u16 sport)
 {
-	if (!rds_ping_accept(conn, sport) || !send_pong(conn, sport))
+	if (!rds_ping_accept(conn, sport) || !rds_ping_send_pong(conn, sport))
 		return;
-	owe(conn, sport);
+	rds_ping_owe(conn, sport);
 	/* The queue may have emptied meanwhile. */
 	rds_pongs_repay(conn);
 }

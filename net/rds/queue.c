@@ -8,12 +8,12 @@
 #include "socket.h"
 
 /* A port keeps to one path, which keeps its messages in order. */
-static struct rds_path *path_of(struct rds_conn *conn, const struct rds_msg *msg)
+static struct rds_path *rds_path_of(struct rds_conn *conn, const struct rds_msg *msg)
 {
 	return &conn->paths[conn->lanes > 1 ? msg->hdr.sport % conn->lanes : 0];
 }
 
-static void append(struct rds_path *path, struct rds_msg *msg)
+static void rds_queue_append(struct rds_path *path, struct rds_msg *msg)
 {
 	list_add_tail(&msg->node, &path->queue);
 	if (path->cursor == &path->queue)
@@ -21,17 +21,17 @@ static void append(struct rds_path *path, struct rds_msg *msg)
 }
 
 /* Gives @msg its number, unless it has to be parked. */
-static void enqueue(struct rds_conn *conn, struct rds_msg *msg)
+static void rds_queue_enqueue(struct rds_conn *conn, struct rds_msg *msg)
 {
 	if (unlikely(rds_cong_is_full(conn, msg->hdr.dport))) {
 		list_add_tail(&msg->node, &conn->parked);
 		return;
 	}
 	msg->hdr.seq = conn->next_tx_seq++;
-	append(path_of(conn, msg), msg);
+	rds_queue_append(rds_path_of(conn, msg), msg);
 }
 
-static void unmark(struct rds_path *path, struct rds_msg *msg)
+static void rds_queue_unmark(struct rds_path *path, struct rds_msg *msg)
 {
 	path->in_flight--;
 	path->in_flight_bytes -= msg->hdr.len;
@@ -40,17 +40,17 @@ static void unmark(struct rds_path *path, struct rds_msg *msg)
 		rds_loan_end(&msg->zcopy->loan, msg->sender);
 }
 
-static void detach(struct rds_path *path, struct rds_msg *msg)
+static void rds_queue_detach(struct rds_path *path, struct rds_msg *msg)
 {
 	if (path->cursor == &msg->node)
 		path->cursor = msg->node.next;
 	if (msg->mark)
-		unmark(path, msg);
+		rds_queue_unmark(path, msg);
 	list_del(&msg->node);
 }
 
 /* The caller passes @done to rds_queue_release() once it has dropped the lock. */
-static void retire(struct rds_path *path, struct rds_msg *msg, struct list_head *done)
+static void rds_queue_retire(struct rds_path *path, struct rds_msg *msg, struct list_head *done)
 {
 	struct rds_conn *conn = path->conn;
 
@@ -59,7 +59,7 @@ static void retire(struct rds_path *path, struct rds_msg *msg, struct list_head 
 		conn->user_msgs--;
 	else
 		conn->own_msgs--;
-	detach(path, msg);
+	rds_queue_detach(path, msg);
 	list_add_tail(&msg->node, done);
 }
 
@@ -99,8 +99,8 @@ int rds_queue_add(struct rds_conn *conn, struct rds_msg *msg, bool may_sleep)
 			return -ENOBUFS;
 		}
 
-		path = path_of(conn, msg);
-		enqueue(conn, msg);
+		path = rds_path_of(conn, msg);
+		rds_queue_enqueue(conn, msg);
 		link = rds_path_hold(path);
 		if (!link && msg->sender)
 			rds_path_step(conn->paths, RDS_IN_DEMAND);
@@ -114,7 +114,7 @@ int rds_queue_add(struct rds_conn *conn, struct rds_msg *msg, bool may_sleep)
 }
 
 /* While acknowledgments ride on the peer's own messages, none is asked for. */
-static bool ack_is_due(const struct rds_path *path)
+static bool rds_ack_is_due(const struct rds_path *path)
 {
 	const struct rds_settings *settings = &path->conn->rn->settings;
 
@@ -123,7 +123,7 @@ static bool ack_is_due(const struct rds_path *path)
 			READ_ONCE(settings->max_unacked_bytes);
 }
 
-static void take_message(struct rds_path *path, struct rds_frame *frame)
+static void rds_take_message(struct rds_path *path, struct rds_frame *frame)
 {
 	struct rds_msg *msg = list_entry(path->cursor, struct rds_msg, node);
 	u32 len = msg->hdr.len;
@@ -147,7 +147,7 @@ static void take_message(struct rds_path *path, struct rds_frame *frame)
 	if (msg->borrowed)
 		rds_loan_begin(&msg->zcopy->loan, msg, path);
 
-	if (ack_is_due(path))
+	if (rds_ack_is_due(path))
 		frame->hdr.flags |= RDS_HDR_WANT_ACK;
 	if (frame->hdr.flags & RDS_HDR_WANT_ACK) {
 		path->unasked = 0;
@@ -161,7 +161,7 @@ static void take_message(struct rds_path *path, struct rds_frame *frame)
  * extensions there.  Maps could overtake each other on different paths, so
  * only the first path carries the bits.
  */
-static bool take_map(struct rds_link *link, struct rds_frame *frame, u32 len)
+static bool rds_queue_take_map(struct rds_link *link, struct rds_frame *frame, u32 len)
 {
 	struct rds_conn *conn = link->conn;
 
@@ -171,7 +171,7 @@ static bool take_map(struct rds_link *link, struct rds_frame *frame, u32 len)
 		.flags = RDS_HDR_MAP,
 		.npaths = conn->trans->max_paths,
 		.generation = conn->generation,
-		.version = RDS_KIN_VERSION,
+		.version = RDS_HAWSER_VERSION,
 	};
 	frame->msg = len ? rds_cong_build_map(conn, len) : rds_msg_alloc(0, GFP_ATOMIC);
 	if (!frame->msg) {
@@ -181,21 +181,21 @@ static bool take_map(struct rds_link *link, struct rds_frame *frame, u32 len)
 	return frame->msg;
 }
 
-static u32 map_length(const struct rds_path *path)
+static u32 rds_map_length(const struct rds_path *path)
 {
 	const struct rds_conn *conn = path->conn;
 
 	if (!path->map_due || path != conn->paths)
 		return 0;
-	return conn->kin && READ_ONCE(conn->rn->nr_full) ? RDS_LONG_MAP_BYTES : RDS_MAP_BYTES;
+	return conn->is_hawser && READ_ONCE(conn->rn->nr_full) ? RDS_LONG_MAP_BYTES : RDS_MAP_BYTES;
 }
 
 /* TCP acknowledges for a stream that the peer may yet refuse, so ours must speak first. */
-static bool may_send(const struct rds_link *link)
+static bool rds_queue_may_send(const struct rds_link *link)
 {
 	const struct rds_conn *conn = link->conn;
 
-	return conn->lanes && (link->greeted || !conn->kin || !conn->trans->stream);
+	return conn->lanes && (link->greeted || !conn->is_hawser || !conn->trans->stream);
 }
 
 /**
@@ -217,19 +217,19 @@ bool rds_link_next(struct rds_link *link, struct rds_frame *frame)
 	if (!path || path->link != link || path->state != RDS_UP)
 		goto none;
 	if (path->map_due || path->poke_due) {
-		map_len = map_length(path);
+		map_len = rds_map_length(path);
 		path->map_due = false;
 		path->poke_due = false;
 		path->sent_bytes += RDS_HDR_BYTES + map_len;
 		spin_unlock_bh(&conn->lock);
-		return take_map(link, frame, map_len);
+		return rds_queue_take_map(link, frame, map_len);
 	}
-	if (path->cursor == &path->queue || !may_send(link))
+	if (path->cursor == &path->queue || !rds_queue_may_send(link))
 		goto none;
 
-	take_message(path, frame);
+	rds_take_message(path, frame);
 	if (frame->msg->silent)
-		retire(path, frame->msg, &done);
+		rds_queue_retire(path, frame->msg, &done);
 	spin_unlock_bh(&conn->lock);
 	rds_queue_release(&done);
 	return true;
@@ -256,7 +256,7 @@ void rds_link_acked(struct rds_link *link, u64 mark)
 		list_for_each_entry_safe(msg, next, &link->path->queue, node) {
 			if (!msg->mark || msg->mark > mark)
 				break;
-			retire(link->path, msg, &done);
+			rds_queue_retire(link->path, msg, &done);
 			rds_count(conn->rn, send_drop_acked);
 		}
 		/* On RDMA each of the peer's frames repeats the last acknowledgment. */
@@ -277,10 +277,10 @@ void rds_queue_rewind(struct rds_path *path, struct list_head *done)
 	list_for_each_entry_safe(msg, next, &path->queue, node) {
 		if (!msg->mark)
 			break;
-		unmark(path, msg);
+		rds_queue_unmark(path, msg);
 		msg->hdr.flags |= RDS_HDR_RESENT | RDS_HDR_WANT_ACK;
 		if (msg->cancelled)
-			retire(path, msg, done);
+			rds_queue_retire(path, msg, done);
 	}
 	path->cursor = path->queue.next;
 	path->sent_bytes = 0;
@@ -299,12 +299,12 @@ void rds_queue_repark(struct rds_conn *conn)
 			if (msg->mark || msg->hdr.flags & RDS_HDR_RESENT ||
 			    !rds_cong_is_full(conn, msg->hdr.dport))
 				continue;
-			detach(path, msg);
+			rds_queue_detach(path, msg);
 			list_add_tail(&msg->node, &conn->parked);
 		}
 	}
 	list_for_each_entry_safe(msg, next, &waiting, node)
-		enqueue(conn, msg);
+		rds_queue_enqueue(conn, msg);
 }
 
 /* A peer that is new to us can take messages on @lanes paths. */
@@ -321,15 +321,15 @@ void rds_queue_spread(struct rds_conn *conn, u8 lanes)
 	conn->lanes = lanes;
 	rds_for_each_path(path, conn) {
 		list_for_each_entry_safe(msg, next, &path->queue, node) {
-			if (path_of(conn, msg) == path || msg->cancelled)
+			if (rds_path_of(conn, msg) == path || msg->cancelled)
 				continue;
-			detach(path, msg);
+			rds_queue_detach(path, msg);
 			if (merging) {
 				/* Stock wants the numbers on one path to rise. */
 				msg->hdr.seq = conn->next_tx_seq++;
 				msg->hdr.flags &= ~RDS_HDR_RESENT;
 			}
-			append(path_of(conn, msg), msg);
+			rds_queue_append(rds_path_of(conn, msg), msg);
 		}
 	}
 }
@@ -341,12 +341,12 @@ void rds_queue_drop(struct rds_path *path, struct rds_msg *msg)
 
 	scoped_guard(spinlock_bh, &path->conn->lock)
 		if (msg->mark)
-			retire(path, msg, &done);
+			rds_queue_retire(path, msg, &done);
 	rds_queue_release(&done);
 }
 
-static void cancel_in(struct rds_path *path, struct list_head *list, const struct rds_sock *rs,
-		      int port, struct list_head *done)
+static void rds_cancel_in(struct rds_path *path, struct list_head *list, const struct rds_sock *rs,
+			  int port, struct list_head *done)
 {
 	struct rds_msg *msg, *next;
 
@@ -356,7 +356,7 @@ static void cancel_in(struct rds_path *path, struct list_head *list, const struc
 		if (msg->borrowed && msg->mark)
 			msg->cancelled = true;
 		else
-			retire(path, msg, done);
+			rds_queue_retire(path, msg, done);
 	}
 }
 
@@ -367,8 +367,8 @@ void rds_queue_cancel(struct rds_conn *conn, const struct rds_sock *rs, int port
 
 	spin_lock_bh(&conn->lock);
 	rds_for_each_path(path, conn)
-		cancel_in(path, &path->queue, rs, port, &done);
-	cancel_in(conn->paths, &conn->parked, rs, port, &done);
+		rds_cancel_in(path, &path->queue, rs, port, &done);
+	rds_cancel_in(conn->paths, &conn->parked, rs, port, &done);
 	spin_unlock_bh(&conn->lock);
 	rds_queue_release(&done);
 }

@@ -9,7 +9,7 @@
 #define EVICTION_SCAN 1024
 
 /* Returns the quota of @uid, or that of the peers if it is invalid; NULL without memory. */
-static struct rds_quota *find_quota(struct rds_net *rn, kuid_t uid)
+static struct rds_quota *rds_find_quota(struct rds_net *rn, kuid_t uid)
 {
 	struct rds_quota *quota = xa_load(&rn->quotas, __kuid_val(uid));
 
@@ -40,7 +40,7 @@ void rds_quota_leave(struct rds_conn *conn)
 }
 
 /* The newcomer is last in the list.  Those that cannot go move behind it. */
-static bool make_room(struct rds_quota *quota, unsigned int limit)
+static bool rds_make_room(struct rds_quota *quota, unsigned int limit)
 {
 	unsigned int before = quota->count, turns = min(before - 1, EVICTION_SCAN);
 	struct rds_conn *conn;
@@ -62,14 +62,14 @@ int rds_quota_join(struct rds_conn *conn, kuid_t uid)
 	struct rds_quota *quota;
 
 	lockdep_assert_held(&conn->rn->mutex);
-	quota = find_quota(conn->rn, uid);
+	quota = rds_find_quota(conn->rn, uid);
 	if (!quota)
 		return -ENOMEM;
 	conn->quota = quota;
 	list_add_tail(&conn->quota_node, &quota->conns);
 	quota->count++;
 
-	if (make_room(quota, uid_valid(uid) ? limit : rds_peers_share(&conn->key, limit)))
+	if (rds_make_room(quota, uid_valid(uid) ? limit : rds_peers_share(&conn->key, limit)))
 		return 0;
 	rds_quota_leave(conn);
 	return -ENOSPC;

@@ -4,12 +4,12 @@
 
 #include "socket.h"
 
-static bool control_fits(const struct msghdr *mh, size_t size)
+static bool rds_control_fits(const struct msghdr *mh, size_t size)
 {
 	return mh->msg_control && mh->msg_controllen >= CMSG_SPACE(size);
 }
 
-static struct rds_note *take_note(struct rds_sock *rs, struct list_head *notes)
+static struct rds_note *rds_take_note(struct rds_sock *rs, struct list_head *notes)
 {
 	struct rds_note *note;
 
@@ -24,7 +24,7 @@ static struct rds_note *take_note(struct rds_sock *rs, struct list_head *notes)
  * As many as fit.  A caller that gives no room still uses up one, and sees
  * MSG_CTRUNC; else it would never reach the data behind them.
  */
-static int put_op_notes(struct rds_sock *rs, struct msghdr *mh)
+static int rds_put_op_notes(struct rds_sock *rs, struct msghdr *mh)
 {
 	struct rds_rdma_notify notify;
 	struct rds_note *note;
@@ -32,7 +32,7 @@ static int put_op_notes(struct rds_sock *rs, struct msghdr *mh)
 
 	memset(&notify, 0, sizeof(notify));
 	do {
-		note = take_note(rs, &rs->op_notes);
+		note = rds_take_note(rs, &rs->op_notes);
 		if (!note)
 			break;
 		notify.user_token = note->token;
@@ -44,11 +44,11 @@ static int put_op_notes(struct rds_sock *rs, struct msghdr *mh)
 			return err;
 		}
 		kfree(note);
-	} while (control_fits(mh, sizeof(notify)));
+	} while (rds_control_fits(mh, sizeof(notify)));
 	return 0;
 }
 
-static int put_cong_update(struct rds_sock *rs, struct msghdr *mh)
+static int rds_put_cong_update(struct rds_sock *rs, struct msghdr *mh)
 {
 	u64 cleared;
 	int err;
@@ -66,16 +66,16 @@ static int put_cong_update(struct rds_sock *rs, struct msghdr *mh)
 }
 
 /* Returns whether any cookies were handed over. */
-static bool put_zcopy_notes(struct rds_sock *rs, struct msghdr *mh)
+static bool rds_put_zcopy_notes(struct rds_sock *rs, struct msghdr *mh)
 {
 	struct rds_zcopy_cookies done = {};
 	struct rds_note *note;
 	LIST_HEAD(taken);
 
-	if (list_empty(&rs->zcopy_notes) || !control_fits(mh, sizeof(done)))
+	if (list_empty(&rs->zcopy_notes) || !rds_control_fits(mh, sizeof(done)))
 		return false;
 
-	while (done.num < RDS_MAX_ZCOOKIES && (note = take_note(rs, &rs->zcopy_notes))) {
+	while (done.num < RDS_MAX_ZCOOKIES && (note = rds_take_note(rs, &rs->zcopy_notes))) {
 		done.cookies[done.num++] = note->token;
 		list_add_tail(&note->node, &taken);
 	}
@@ -88,7 +88,7 @@ static bool put_zcopy_notes(struct rds_sock *rs, struct msghdr *mh)
 	return true;
 }
 
-static int put_timestamp(struct sock *sk, struct msghdr *mh, ktime_t stamp)
+static int rds_put_timestamp(struct sock *sk, struct msghdr *mh, ktime_t stamp)
 {
 	struct __kernel_old_timeval old = ns_to_kernel_old_timeval(stamp);
 	struct timespec64 ts = ktime_to_timespec64(stamp);
@@ -100,7 +100,7 @@ static int put_timestamp(struct sock *sk, struct msghdr *mh, ktime_t stamp)
 }
 
 /* Reassembly starts with the header, so the first interval is always zero. */
-static int put_latency(struct rds_sock *rs, struct msghdr *mh, const struct rds_msg *msg)
+static int rds_put_latency(struct rds_sock *rs, struct msghdr *mh, const struct rds_msg *msg)
 {
 	u64 spent[RDS_MSG_RX_DGRAM_TRACE_MAX] = {};
 	struct rds_cmsg_rx_trace trace;
@@ -120,26 +120,26 @@ static int put_latency(struct rds_sock *rs, struct msghdr *mh, const struct rds_
 	return put_cmsg(mh, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, sizeof(trace), &trace);
 }
 
-static int put_controls(struct rds_sock *rs, struct msghdr *mh, struct rds_msg *msg)
+static int rds_put_controls(struct rds_sock *rs, struct msghdr *mh, struct rds_msg *msg)
 {
 	int err = 0;
 
 	if (msg->hdr.has_cookie)
 		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(u64), &msg->hdr.cookie);
 	if (!err && msg->stamp && sock_flag(&rs->sk, SOCK_RCVTSTAMP))
-		err = put_timestamp(&rs->sk, mh, msg->stamp);
+		err = rds_put_timestamp(&rs->sk, mh, msg->stamp);
 	if (!err && READ_ONCE(rs->trace.rx_traces))
-		err = put_latency(rs, mh, msg);
+		err = rds_put_latency(rs, mh, msg);
 	return err;
 }
 
-static int put_message(struct rds_sock *rs, struct msghdr *mh, struct rds_msg *msg, int flags)
+static int rds_put_message(struct rds_sock *rs, struct msghdr *mh, struct rds_msg *msg, int flags)
 {
 	int copied = rds_msg_to_user(msg, &mh->msg_iter);
 
-	if (copied < 0 || put_controls(rs, mh, msg))
+	if (copied < 0 || rds_put_controls(rs, mh, msg))
 		return -EFAULT;
-	put_zcopy_notes(rs, mh);
+	rds_put_zcopy_notes(rs, mh);
 	if (mh->msg_name)
 		mh->msg_namelen = rds_sockaddr_fill(mh->msg_name, &msg->from.ip, msg->from.port,
 						    msg->from.scope);
@@ -154,7 +154,7 @@ static int put_message(struct rds_sock *rs, struct msghdr *mh, struct rds_msg *m
 	return flags & MSG_TRUNC ? msg->hdr.len : copied;
 }
 
-static bool is_readable(const struct rds_sock *rs)
+static bool rds_recvmsg_is_readable(const struct rds_sock *rs)
 {
 	return !list_empty(&rs->inbox) || !list_empty(&rs->op_notes) || READ_ONCE(rs->cong_cleared);
 }
@@ -173,21 +173,21 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t size, int flags)
 
 	for (;;) {
 		if (!list_empty(&rs->op_notes))
-			return put_op_notes(rs, mh);
+			return rds_put_op_notes(rs, mh);
 		if (READ_ONCE(rs->cong_cleared))
-			return put_cong_update(rs, mh);
+			return rds_put_cong_update(rs, mh);
 		msg = rds_inbox_take(rs, flags & MSG_PEEK);
 		if (msg)
 			break;
 		if (!timeout)
-			return put_zcopy_notes(rs, mh) ? 0 : -EAGAIN;
-		timeout = wait_event_interruptible_timeout(*sk_sleep(&rs->sk), is_readable(rs),
-							   timeout);
+			return rds_put_zcopy_notes(rs, mh) ? 0 : -EAGAIN;
+		timeout = wait_event_interruptible_timeout(*sk_sleep(&rs->sk),
+							   rds_recvmsg_is_readable(rs), timeout);
 		if (timeout <= 0)
 			return timeout ?: -ETIMEDOUT;
 	}
 
-	ret = put_message(rs, mh, msg, flags);
+	ret = rds_put_message(rs, mh, msg, flags);
 	if (ret < 0 && !(flags & MSG_PEEK))
 		rds_inbox_put_back(rs, msg);
 	else

@@ -23,8 +23,8 @@ struct description {
 };
 
 /* The well-known port belongs to the end that listens. */
-static void describe(struct description *desc, struct net *net, const struct rds_key *key,
-		     u16 port, bool passive)
+static void rds_report_describe(struct description *desc, struct net *net,
+				const struct rds_key *key, u16 port, bool passive)
 {
 	rds_sockaddr_fill(&desc->local, &key->laddr, passive ? port : 0, key->scope);
 	rds_sockaddr_fill(&desc->peer, &key->faddr, passive ? 0 : port, key->scope);
@@ -38,13 +38,14 @@ static void describe(struct description *desc, struct net *net, const struct rds
 	};
 }
 
-static void describe_path(struct description *desc, const struct rds_path *path)
+static void rds_describe_path(struct description *desc, const struct rds_path *path)
 {
 	const struct rds_link *link = path->link;
 	struct rds_conn *conn = path->conn;
 
 	lockdep_assert_held(&conn->lock);
-	describe(desc, conn->rn->net, &conn->key, link ? link->port : 0, link && link->passive);
+	rds_report_describe(desc, conn->rn->net, &conn->key, link ? link->port : 0,
+			    link && link->passive);
 	desc->flight.trail = &path->trail;
 	desc->flight.idle = !conn->user_msgs && !conn->held_back;
 	if (link) {
@@ -59,7 +60,7 @@ struct owners {
 	unsigned int nr;
 };
 
-static void add_owner(struct owners *owners, const struct rdma_owner *owner)
+static void rds_add_owner(struct owners *owners, const struct rdma_owner *owner)
 {
 	for (unsigned int i = 0; i < owners->nr; i++)
 		if (owners->list[i] && uid_eq(owners->list[i]->uid, owner->uid))
@@ -68,14 +69,14 @@ static void add_owner(struct owners *owners, const struct rdma_owner *owner)
 		owners->list[owners->nr++] = owner;
 }
 
-static void add_senders(struct owners *owners, const struct list_head *queue)
+static void rds_add_senders(struct owners *owners, const struct list_head *queue)
 {
 	unsigned int left = OWNER_SCAN;
 	struct rds_msg *msg;
 
 	list_for_each_entry(msg, queue, node) {
 		if (msg->sender)
-			add_owner(owners, &msg->sender->owner);
+			rds_add_owner(owners, &msg->sender->owner);
 		if (!--left)
 			break;
 	}
@@ -88,10 +89,10 @@ void rds_report(struct rds_path *path, enum rdma_reason reason, int code, const 
 	struct owners owners = { { conn->owner.pid ? &conn->owner : NULL }, 1 };
 	struct description desc;
 
-	describe_path(&desc, path);
+	rds_describe_path(&desc, path);
 	rds_for_each_path(other, conn)
-		add_senders(&owners, &other->queue);
-	add_senders(&owners, &conn->parked);
+		rds_add_senders(&owners, &other->queue);
+	rds_add_senders(&owners, &conn->parked);
 	for (unsigned int i = 0; i < owners.nr; i++) {
 		desc.flight.owner = owners.list[i];
 		rdma_flight_report(&desc.flight, reason, code, detail ? "%s" : NULL, detail);
@@ -138,7 +139,7 @@ void rds_link_move(struct rds_link *link, const struct rdma_mpath_ends *to)
 {
 	struct description desc;
 
-	describe(&desc, link->net, link->key, link->port, false);
+	rds_report_describe(&desc, link->net, link->key, link->port, false);
 	rdma_mpath_report_move(&desc.flight, to);
 	rds_link_end(link, &(struct rds_cause){ RDMA_REASON_RDS_RESET });
 }
@@ -159,7 +160,7 @@ void rds_report_failure(struct rds_path *path, enum rdma_reason reason, int code
 	rds_report(path, reason, code, detail);
 	if (reason == RDMA_REASON_PATH_FAILOVER)
 		return;
-	describe_path(&desc, path);
+	rds_describe_path(&desc, path);
 	rdma_outage_begin(&conn->outage, &desc.flight, reason);
 }
 
@@ -169,7 +170,7 @@ void rds_report_recovery(struct rds_path *path)
 
 	if (path != path->conn->paths)
 		return;
-	describe_path(&desc, path);
+	rds_describe_path(&desc, path);
 	rdma_outage_end(&path->conn->outage, &desc.flight);
 }
 
@@ -177,7 +178,7 @@ void rds_report_quota(struct net *net, const struct rds_key *key, const struct r
 {
 	struct description desc;
 
-	describe(&desc, net, key, 0, false);
+	rds_report_describe(&desc, net, key, 0, false);
 	desc.flight.owner = owner;
 	desc.flight.stage = "sending";
 	rdma_flight_report(&desc.flight, RDMA_REASON_RDS_TOO_MANY_PEERS, -ENOSPC,
@@ -190,7 +191,7 @@ void rds_report_refusal(struct net *net, const struct rds_key *key, u16 port,
 {
 	struct description desc;
 
-	describe(&desc, net, key, port, true);
+	rds_report_describe(&desc, net, key, port, true);
 	desc.flight.stage = "checking the request";
 	rdma_flight_report(&desc.flight, reason, code, NULL);
 }

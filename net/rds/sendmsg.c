@@ -13,36 +13,37 @@ struct controls {
 };
 
 /* Returns the data of @cmsg, or NULL if it is short or repeats @earlier. */
-static const void *control_data(struct cmsghdr *cmsg, size_t size, const void *earlier)
+static const void *rds_control_data(struct cmsghdr *cmsg, size_t size, const void *earlier)
 {
 	return earlier || cmsg->cmsg_len < CMSG_LEN(size) ? NULL : CMSG_DATA(cmsg);
 }
 
-static bool parse_control(struct controls *ctl, struct cmsghdr *cmsg)
+static bool rds_parse_control(struct controls *ctl, struct cmsghdr *cmsg)
 {
 	switch (cmsg->cmsg_type) {
 	case RDS_CMSG_RDMA_ARGS:
-		ctl->rdma = control_data(cmsg, sizeof(*ctl->rdma), ctl->rdma);
+		ctl->rdma = rds_control_data(cmsg, sizeof(*ctl->rdma), ctl->rdma);
 		return ctl->rdma;
 	case RDS_CMSG_ATOMIC_FADD ... RDS_CMSG_MASKED_ATOMIC_CSWP:
 		ctl->atomic_type = cmsg->cmsg_type;
-		ctl->atomic = control_data(cmsg, sizeof(*ctl->atomic), ctl->atomic);
+		ctl->atomic = rds_control_data(cmsg, sizeof(*ctl->atomic), ctl->atomic);
 		return ctl->atomic;
 	case RDS_CMSG_RDMA_MAP:
-		ctl->map = control_data(cmsg, sizeof(*ctl->map), ctl->map);
+		ctl->map = rds_control_data(cmsg, sizeof(*ctl->map), ctl->map);
 		return ctl->map && !ctl->dest;
 	case RDS_CMSG_RDMA_DEST:
-		ctl->dest = control_data(cmsg, sizeof(*ctl->dest), ctl->dest);
+		ctl->dest = rds_control_data(cmsg, sizeof(*ctl->dest), ctl->dest);
 		return ctl->dest && !ctl->map;
 	case RDS_CMSG_ZCOPY_COOKIE:
-		ctl->zcopy_cookie = control_data(cmsg, sizeof(u32), NULL);
+		ctl->zcopy_cookie = rds_control_data(cmsg, sizeof(u32), NULL);
 		return ctl->zcopy_cookie;
 	default:
 		return false;
 	}
 }
 
-static int check_request(struct rds_sock *rs, struct msghdr *mh, size_t len, struct controls *ctl)
+static int rds_check_request(struct rds_sock *rs, struct msghdr *mh, size_t len,
+			     struct controls *ctl)
 {
 	bool asks_zcopy = mh->msg_flags & MSG_ZEROCOPY;
 	bool zcopy = asks_zcopy && sock_flag(&rs->sk, SOCK_ZEROCOPY);
@@ -50,7 +51,7 @@ static int check_request(struct rds_sock *rs, struct msghdr *mh, size_t len, str
 
 	for_each_cmsghdr(cmsg, mh)
 		if (!CMSG_OK(mh, cmsg) ||
-		    (cmsg->cmsg_level == SOL_RDS && !parse_control(ctl, cmsg)))
+		    (cmsg->cmsg_level == SOL_RDS && !rds_parse_control(ctl, cmsg)))
 			return -EINVAL;
 
 	if (len > RDS_MAX_PAYLOAD || len > rds_sock_sndbuf(rs) ||
@@ -65,7 +66,7 @@ static int check_request(struct rds_sock *rs, struct msghdr *mh, size_t len, str
 	return 0;
 }
 
-static int find_dest(struct rds_sock *rs, const struct msghdr *mh, struct rds_addr *dest)
+static int rds_find_dest(struct rds_sock *rs, const struct msghdr *mh, struct rds_addr *dest)
 {
 	if (!mh->msg_namelen) {
 		guard(spinlock_bh)(&rs->lock);
@@ -98,7 +99,7 @@ struct rds_conn *rds_sock_conn(struct rds_sock *rs, const struct rds_addr *dest)
 	return rds_conn_get(rs->rn, rs->trans, &key, &rs->owner);
 }
 
-static int add_op(struct rds_msg *msg, struct rds_op *op, u64 flags)
+static int rds_add_op(struct rds_msg *msg, struct rds_op *op, u64 flags)
 {
 	if (IS_ERR(op))
 		return PTR_ERR(op);
@@ -108,8 +109,8 @@ static int add_op(struct rds_msg *msg, struct rds_op *op, u64 flags)
 	return 0;
 }
 
-static int apply_controls(struct rds_sock *rs, struct rds_conn *conn, struct rds_msg *msg,
-			  const struct controls *ctl)
+static int rds_apply_controls(struct rds_sock *rs, struct rds_conn *conn, struct rds_msg *msg,
+			      const struct controls *ctl)
 {
 	int err = 0;
 
@@ -126,18 +127,18 @@ static int apply_controls(struct rds_sock *rs, struct rds_conn *conn, struct rds
 	if (ctl->rdma) {
 		msg->hdr.has_used_key = true;
 		msg->hdr.used_key = lower_32_bits(ctl->rdma->cookie);
-		err = add_op(msg, rds_op_rdma(rs, ctl->rdma), ctl->rdma->flags);
+		err = rds_add_op(msg, rds_op_rdma(rs, ctl->rdma), ctl->rdma->flags);
 	}
 	if (ctl->atomic && !err)
-		err = add_op(msg, rds_op_atomic(rs, ctl->atomic_type, ctl->atomic),
-			     ctl->atomic->flags);
+		err = rds_add_op(msg, rds_op_atomic(rs, ctl->atomic_type, ctl->atomic),
+				 ctl->atomic->flags);
 	if (!err && msg->ops && !conn->trans->mr_create)
 		return -EOPNOTSUPP;
 	return err;
 }
 
 /* A message of any size fits while the buffer is not full. */
-static bool try_charge(struct rds_sock *rs, struct rds_msg *msg)
+static bool rds_try_charge(struct rds_sock *rs, struct rds_msg *msg)
 {
 	int charge = atomic_read(&rs->send_charge), cost = max(msg->hdr.len, 1U);
 
@@ -158,25 +159,26 @@ void rds_sock_uncharge(struct rds_sock *rs, u32 len)
 		rs->sk.sk_write_space(&rs->sk);
 }
 
-static int charge(struct rds_sock *rs, struct rds_msg *msg, long timeout)
+static int rds_sendmsg_charge(struct rds_sock *rs, struct rds_msg *msg, long timeout)
 {
-	if (try_charge(rs, msg))
+	if (rds_try_charge(rs, msg))
 		return 0;
 	rds_count(rs->rn, send_queue_full);
 	if (!timeout)
 		return -EAGAIN;
-	timeout = wait_event_interruptible_timeout(*sk_sleep(&rs->sk), try_charge(rs, msg),
+	timeout = wait_event_interruptible_timeout(*sk_sleep(&rs->sk), rds_try_charge(rs, msg),
 						   timeout);
 	return timeout > 0 ? 0 : timeout ?: -ETIMEDOUT;
 }
 
 /* Consumes @msg on success.  -ESTALE means that @conn was evicted meanwhile. */
-static int submit(struct rds_sock *rs, struct rds_conn *conn, struct rds_msg *msg, long timeout)
+static int rds_sendmsg_submit(struct rds_sock *rs, struct rds_conn *conn, struct rds_msg *msg,
+			      long timeout)
 {
 	int err = rds_cong_wait(rs, conn, msg->hdr.dport, &timeout);
 
 	if (!err && !rds_conn_is_loop(conn))
-		err = charge(rs, msg, timeout);
+		err = rds_sendmsg_charge(rs, msg, timeout);
 	if (err)
 		return err;
 
@@ -195,8 +197,8 @@ static int submit(struct rds_sock *rs, struct rds_conn *conn, struct rds_msg *ms
 	return err;
 }
 
-static int send_on(struct rds_sock *rs, struct rds_conn *conn, struct msghdr *mh, u32 len,
-		   u16 port, const struct controls *ctl)
+static int rds_send_on(struct rds_sock *rs, struct rds_conn *conn, struct msghdr *mh, u32 len,
+		       u16 port, const struct controls *ctl)
 {
 	struct rds_msg *msg;
 	int err;
@@ -212,8 +214,10 @@ static int send_on(struct rds_sock *rs, struct rds_conn *conn, struct msghdr *mh
 	msg->hdr.sport = rs->local.port;
 	msg->hdr.dport = port;
 
-	err = apply_controls(rs, conn, msg, ctl) ?:
-	      submit(rs, conn, msg, sock_sndtimeo(&rs->sk, mh->msg_flags & MSG_DONTWAIT));
+	err = rds_apply_controls(rs, conn, msg, ctl);
+	if (!err)
+		err = rds_sendmsg_submit(rs, conn, msg,
+					 sock_sndtimeo(&rs->sk, mh->msg_flags & MSG_DONTWAIT));
 	if (!err)
 		return 0;
 
@@ -234,13 +238,13 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 
 	if (mh->msg_flags & ~(MSG_DONTWAIT | MSG_ZEROCOPY | MSG_CMSG_COMPAT))
 		return -EOPNOTSUPP;
-	err = find_dest(rs, mh, &dest) ?: check_request(rs, mh, len, &ctl);
+	err = rds_find_dest(rs, mh, &dest) ?: rds_check_request(rs, mh, len, &ctl);
 
 	while (!err) {
 		conn = rds_sock_conn(rs, &dest);
 		if (IS_ERR(conn))
 			return PTR_ERR(conn);
-		err = send_on(rs, conn, mh, len, dest.port, &ctl);
+		err = rds_send_on(rs, conn, mh, len, dest.port, &ctl);
 		rds_conn_put(conn);
 		if (err != -ESTALE)
 			break;

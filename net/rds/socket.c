@@ -42,7 +42,7 @@ void rds_notes_free(struct list_head *notes)
 		kfree(note);
 }
 
-static void drop_queued(struct rds_sock *rs, const struct rds_addr *dest)
+static void rds_drop_queued(struct rds_sock *rs, const struct rds_addr *dest)
 {
 	struct rds_conn *conn;
 
@@ -60,7 +60,7 @@ static void drop_queued(struct rds_sock *rs, const struct rds_addr *dest)
 void rds_sock_cancel(struct rds_sock *rs, const struct rds_addr *dest)
 {
 	if (atomic_read(&rs->send_charge))
-		drop_queued(rs, dest);
+		rds_drop_queued(rs, dest);
 	rds_loans_recall(rs, dest);
 }
 

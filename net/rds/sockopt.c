@@ -4,16 +4,16 @@
 
 #include "socket.h"
 
-static int copy_exact(void *to, size_t size, sockptr_t from, unsigned int len)
+static int rds_copy_exact(void *to, size_t size, sockptr_t from, unsigned int len)
 {
 	if (len != size)
 		return -EINVAL;
 	return copy_from_sockptr(to, from, size) ? -EFAULT : 0;
 }
 
-static int copy_flag(bool *flag, sockptr_t from, unsigned int len)
+static int rds_copy_flag(bool *flag, sockptr_t from, unsigned int len)
 {
-	int value, err = copy_exact(&value, sizeof(value), from, min(len, 4U));
+	int value, err = rds_copy_exact(&value, sizeof(value), from, min(len, 4U));
 
 	if (!err)
 		*flag = value;
@@ -21,7 +21,7 @@ static int copy_flag(bool *flag, sockptr_t from, unsigned int len)
 }
 
 /* The length alone tells the family: programs leave the field unset. */
-static int cancel_sent_to(struct rds_sock *rs, sockptr_t value, unsigned int len)
+static int rds_sockopt_cancel_sent_to(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	union rds_sockaddr name;
 	bool v6 = len >= sizeof(name.v6);
@@ -42,16 +42,16 @@ static int cancel_sent_to(struct rds_sock *rs, sockptr_t value, unsigned int len
 	return 0;
 }
 
-static int get_mr(struct rds_sock *rs, sockptr_t value, unsigned int len)
+static int rds_sockopt_get_mr(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	struct rds_get_mr_args args;
 	u64 cookie;
 
-	return copy_exact(&args, sizeof(args), value, len) ?:
+	return rds_copy_exact(&args, sizeof(args), value, len) ?:
 	       rds_mr_create(rs, NULL, &args, &cookie);
 }
 
-static int get_mr_for_dest(struct rds_sock *rs, sockptr_t value, unsigned int len)
+static int rds_sockopt_get_mr_for_dest(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	struct rds_get_mr_for_dest_args given;
 	struct rds_get_mr_args args;
@@ -60,7 +60,7 @@ static int get_mr_for_dest(struct rds_sock *rs, sockptr_t value, unsigned int le
 	u64 cookie;
 	int err;
 
-	err = copy_exact(&given, sizeof(given), value, len);
+	err = rds_copy_exact(&given, sizeof(given), value, len);
 	if (err)
 		return err;
 	args = (struct rds_get_mr_args){ given.vec, given.cookie_addr, given.flags };
@@ -77,13 +77,13 @@ static int get_mr_for_dest(struct rds_sock *rs, sockptr_t value, unsigned int le
 	return err;
 }
 
-static int free_mr(struct rds_sock *rs, sockptr_t value, unsigned int len)
+static int rds_sockopt_free_mr(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	const struct rds_transport *trans = READ_ONCE(rs->trans);
 	struct rds_free_mr_args args;
 	int err;
 
-	err = copy_exact(&args, sizeof(args), value, len);
+	err = rds_copy_exact(&args, sizeof(args), value, len);
 	if (err)
 		return err;
 	if (args.cookie)
@@ -92,20 +92,20 @@ static int free_mr(struct rds_sock *rs, sockptr_t value, unsigned int len)
 	return trans && trans->mr_create ? 0 : -EINVAL;
 }
 
-static int set_recverr(struct rds_sock *rs, sockptr_t value, unsigned int len)
+static int rds_set_recverr(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	bool on;
-	int err = copy_flag(&on, value, len);
+	int err = rds_copy_flag(&on, value, len);
 
 	if (!err)
 		WRITE_ONCE(rs->recverr, on);
 	return err;
 }
 
-static int set_monitor(struct rds_sock *rs, sockptr_t value, unsigned int len)
+static int rds_set_monitor(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	bool on;
-	int err = copy_flag(&on, value, len);
+	int err = rds_copy_flag(&on, value, len);
 
 	if (err)
 		return err;
@@ -119,14 +119,14 @@ static int set_monitor(struct rds_sock *rs, sockptr_t value, unsigned int len)
 	return 0;
 }
 
-static int set_transport(struct rds_sock *rs, sockptr_t value, unsigned int len)
+static int rds_sockopt_set_transport(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	const struct rds_transport *trans;
 	int type, err;
 
 	if (READ_ONCE(rs->trans))
 		return -EOPNOTSUPP;
-	err = copy_exact(&type, sizeof(type), value, len);
+	err = rds_copy_exact(&type, sizeof(type), value, len);
 	if (err)
 		return err;
 	if (type < 0 || type >= RDS_TRANS_COUNT)
@@ -153,11 +153,11 @@ static int set_transport(struct rds_sock *rs, sockptr_t value, unsigned int len)
 	return err;
 }
 
-static int set_timestamp(struct sock *sk, int name, sockptr_t value, unsigned int len)
+static int rds_set_timestamp(struct sock *sk, int name, sockptr_t value, unsigned int len)
 {
 	int on;
 
-	if (copy_exact(&on, sizeof(on), value, len))
+	if (rds_copy_exact(&on, sizeof(on), value, len))
 		return -EFAULT;
 	lock_sock(sk);
 	if (name == SO_TIMESTAMP_NEW)
@@ -168,11 +168,11 @@ static int set_timestamp(struct sock *sk, int name, sockptr_t value, unsigned in
 }
 
 /* EFAULT for every mistake is ABI. */
-static int set_latency_trace(struct rds_sock *rs, sockptr_t value, unsigned int len)
+static int rds_set_latency_trace(struct rds_sock *rs, sockptr_t value, unsigned int len)
 {
 	struct rds_rx_trace_so trace;
 
-	if (copy_exact(&trace, sizeof(trace), value, len) ||
+	if (rds_copy_exact(&trace, sizeof(trace), value, len) ||
 	    trace.rx_traces > RDS_MSG_RX_DGRAM_TRACE_MAX)
 		return -EFAULT;
 	for (unsigned int i = 0; i < trace.rx_traces; i++)
@@ -196,24 +196,24 @@ int rds_setsockopt(struct socket *sock, int level, int name, sockptr_t value, un
 
 	switch (name) {
 	case RDS_CANCEL_SENT_TO:
-		return cancel_sent_to(rs, value, len);
+		return rds_sockopt_cancel_sent_to(rs, value, len);
 	case RDS_GET_MR:
-		return get_mr(rs, value, len);
+		return rds_sockopt_get_mr(rs, value, len);
 	case RDS_GET_MR_FOR_DEST:
-		return get_mr_for_dest(rs, value, len);
+		return rds_sockopt_get_mr_for_dest(rs, value, len);
 	case RDS_FREE_MR:
-		return free_mr(rs, value, len);
+		return rds_sockopt_free_mr(rs, value, len);
 	case RDS_RECVERR:
-		return set_recverr(rs, value, len);
+		return rds_set_recverr(rs, value, len);
 	case RDS_CONG_MONITOR:
-		return set_monitor(rs, value, len);
+		return rds_set_monitor(rs, value, len);
 	case SO_RDS_TRANSPORT:
-		return set_transport(rs, value, len);
+		return rds_sockopt_set_transport(rs, value, len);
 	case SO_RDS_MSG_RXPATH_LATENCY:
-		return set_latency_trace(rs, value, len);
+		return rds_set_latency_trace(rs, value, len);
 	case SO_TIMESTAMP_OLD:
 	case SO_TIMESTAMP_NEW:
-		return set_timestamp(&rs->sk, name, value, len);
+		return rds_set_timestamp(&rs->sk, name, value, len);
 	default:
 		return -ENOPROTOOPT;
 	}
@@ -244,7 +244,7 @@ int rds_getsockopt(struct socket *sock, int level, int name, char __user *value,
 	return put_user(answer, (int __user *)value) ?: put_user(sizeof(answer), lenp);
 }
 
-static int set_tos(struct rds_sock *rs, u8 tos)
+static int rds_set_tos(struct rds_sock *rs, u8 tos)
 {
 	const struct rds_transport *trans = READ_ONCE(rs->trans);
 
@@ -264,7 +264,7 @@ int rds_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 	rds_tos_t tos;
 
 	if (cmd == SIOCRDSSETTOS)
-		return get_user(tos, user) ?: set_tos(rds_sk(sock), tos);
+		return get_user(tos, user) ?: rds_set_tos(rds_sk(sock), tos);
 	if (cmd != SIOCRDSGETTOS)
 		return -ENOIOCTLCMD;
 	tos = READ_ONCE(rds_sk(sock)->tos);

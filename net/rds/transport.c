@@ -45,15 +45,15 @@ void rds_transport_put(const struct rds_transport *trans)
 	module_put(trans->owner);
 }
 
-static enum rdma_reason check(struct net *net, const struct rds_addr *addr,
-			      const struct rds_transport *trans)
+static enum rdma_reason rds_trans_check(struct net *net, const struct rds_addr *addr,
+					const struct rds_transport *trans)
 {
 	if (trans != &rds_loop_transport && !rds_ip_is_local(net, &addr->ip, addr->scope))
 		return RDMA_REASON_RDS_NOT_LOCAL;
 	return trans->check_addr(net, addr);
 }
 
-static const char *explain(enum rdma_reason reason)
+static const char *rds_trans_explain(enum rdma_reason reason)
 {
 	switch (reason) {
 	case RDMA_REASON_RDS_NO_TRANSPORT:
@@ -72,7 +72,7 @@ static const char *explain(enum rdma_reason reason)
 }
 
 /* The name of the VRF that has @address, if one does. */
-static bool find_vrf(struct net *net, const struct sockaddr *address, char name[IFNAMSIZ])
+static bool rds_find_vrf(struct net *net, const struct sockaddr *address, char name[IFNAMSIZ])
 {
 	struct net_device *ndev;
 
@@ -83,11 +83,11 @@ static bool find_vrf(struct net *net, const struct sockaddr *address, char name[
 	return ndev && netif_is_l3_master(ndev) && strscpy(name, ndev->name, IFNAMSIZ) > 0;
 }
 
-static void report_bind(struct net *net, const struct rds_addr *addr, enum rdma_reason reason,
-			int err, bool tcp_would_do)
+static void rds_report_bind(struct net *net, const struct rds_addr *addr, enum rdma_reason reason,
+			    int err, bool tcp_would_do)
 {
 	const char *hint = tcp_would_do ? ", and rds_tcp is not loaded" : "";
-	const char *cause = explain(reason);
+	const char *cause = rds_trans_explain(reason);
 	union rds_sockaddr local;
 	struct rdma_owner owner;
 	char vrf[IFNAMSIZ];
@@ -101,7 +101,7 @@ static void report_bind(struct net *net, const struct rds_addr *addr, enum rdma_
 
 	rdma_owner_init(&owner, NULL);
 	rds_sockaddr_fill(&local, &addr->ip, addr->port, addr->scope);
-	if (reason == RDMA_REASON_RDS_NOT_LOCAL && find_vrf(net, &local.sa, vrf)) {
+	if (reason == RDMA_REASON_RDS_NOT_LOCAL && rds_find_vrf(net, &local.sa, vrf)) {
 		cause = "it is in VRF ";
 		hint = vrf;
 	}
@@ -120,10 +120,10 @@ const struct rds_transport *rds_transport_choose(struct net *net, const struct r
 	enum rdma_reason reason = RDMA_REASON_NONE;
 
 	if (wanted) {
-		reason = check(net, addr, wanted);
+		reason = rds_trans_check(net, addr, wanted);
 		if (!reason)
 			return wanted;
-		report_bind(net, addr, reason, -ENOPROTOOPT, false);
+		rds_report_bind(net, addr, reason, -ENOPROTOOPT, false);
 		return ERR_PTR(-ENOPROTOOPT);
 	}
 
@@ -132,12 +132,13 @@ const struct rds_transport *rds_transport_choose(struct net *net, const struct r
 
 		if (!trans)
 			continue;
-		reason = check(net, addr, trans);
+		reason = rds_trans_check(net, addr, trans);
 		if (!reason)
 			return trans;
 		rds_transport_put(trans);
 	}
-	report_bind(net, addr, reason, -EADDRNOTAVAIL,
-		    reason != RDMA_REASON_RDS_NO_TRANSPORT && reason != RDMA_REASON_RDS_NOT_LOCAL);
+	rds_report_bind(net, addr, reason, -EADDRNOTAVAIL,
+			reason != RDMA_REASON_RDS_NO_TRANSPORT &&
+				reason != RDMA_REASON_RDS_NOT_LOCAL);
 	return ERR_PTR(-EADDRNOTAVAIL);
 }

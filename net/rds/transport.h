@@ -61,7 +61,7 @@ struct rds_cause {
  * @over_budget: set by the transport on an offer that it would rather not hold
  * @number: for a stream, counts from 1 in the order in which they connected
  * @greeted: whether a message has arrived on it, and has set the next three
- * @kin: the peer is one of ours
+ * @is_hawser: the peer is one of ours
  * @peer_paths: paths that both ends support; 0 if the peer did not say
  * @generation: the peer's; 0 for a stock peer
  * @caught_up: a message that was not a duplicate has arrived on it
@@ -85,7 +85,7 @@ struct rds_link {
 	bool over_budget;
 	u32 number;
 	bool greeted;
-	bool kin;
+	bool is_hawser;
 	u8 peer_paths;
 	u32 generation;
 	bool caught_up;

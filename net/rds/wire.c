@@ -43,7 +43,7 @@ static const u8 ext_bytes[NR_EXTS] = {
 	[EXT_PORT_IS_PATH] = 1,
 };
 
-static u16 ones_complement_sum(const u8 *wire)
+static u16 rds_ones_complement_sum(const u8 *wire)
 {
 	u64 sum = 0;
 
@@ -55,7 +55,7 @@ static u16 ones_complement_sum(const u8 *wire)
 }
 
 /* Returns the body of a new extension, or NULL if the header is full. */
-static u8 *add_extension(u8 *wire, unsigned int *at, u8 type)
+static u8 *rds_add_extension(u8 *wire, unsigned int *at, u8 type)
 {
 	u8 *ext = wire + *at;
 
@@ -66,30 +66,30 @@ static u8 *add_extension(u8 *wire, unsigned int *at, u8 type)
 	return ext + 1;
 }
 
-static void encode_extensions(const struct rds_hdr *hdr, u8 *wire)
+static void rds_encode_extensions(const struct rds_hdr *hdr, u8 *wire)
 {
 	unsigned int at = AT_EXTENSIONS;
 	u8 *body;
 
-	body = hdr->has_used_key ? add_extension(wire, &at, EXT_USED_KEY) : NULL;
+	body = hdr->has_used_key ? rds_add_extension(wire, &at, EXT_USED_KEY) : NULL;
 	if (body)
 		put_unaligned_be32(hdr->used_key, body);
 
-	body = hdr->has_cookie ? add_extension(wire, &at, EXT_COOKIE) : NULL;
+	body = hdr->has_cookie ? rds_add_extension(wire, &at, EXT_COOKIE) : NULL;
 	if (body) {
 		put_unaligned_be32((u32)hdr->cookie, body);
 		put_unaligned_be32(hdr->cookie >> 32, body + 4);
 	}
 
-	body = hdr->npaths ? add_extension(wire, &at, EXT_NPATHS) : NULL;
+	body = hdr->npaths ? rds_add_extension(wire, &at, EXT_NPATHS) : NULL;
 	if (body)
 		put_unaligned_be16(hdr->npaths, body);
 
-	body = hdr->generation ? add_extension(wire, &at, EXT_GENERATION) : NULL;
+	body = hdr->generation ? rds_add_extension(wire, &at, EXT_GENERATION) : NULL;
 	if (body)
 		put_unaligned_be32(hdr->generation, body);
 
-	body = hdr->version ? add_extension(wire, &at, EXT_VERSION) : NULL;
+	body = hdr->version ? rds_add_extension(wire, &at, EXT_VERSION) : NULL;
 	if (body)
 		put_unaligned_be32(hdr->version, body);
 }
@@ -105,12 +105,12 @@ void rds_hdr_encode(const struct rds_hdr *hdr, u8 *wire, bool checksum)
 	put_unaligned_be16(hdr->dport, wire + AT_DPORT);
 	wire[AT_BITS] = hdr->flags;
 	wire[AT_CREDIT] = hdr->credit;
-	encode_extensions(hdr, wire);
+	rds_encode_extensions(hdr, wire);
 	if (checksum)
-		put_unaligned_be16(0xffff - ones_complement_sum(wire), wire + AT_CHECKSUM);
+		put_unaligned_be16(0xffff - rds_ones_complement_sum(wire), wire + AT_CHECKSUM);
 }
 
-static void decode_extensions(struct rds_hdr *hdr, const u8 *wire)
+static void rds_decode_extensions(struct rds_hdr *hdr, const u8 *wire)
 {
 	unsigned int at = AT_EXTENSIONS;
 
@@ -157,10 +157,10 @@ enum rds_hdr_fault rds_hdr_decode(struct rds_hdr *hdr, const u8 *wire, bool chec
 		.flags = wire[AT_BITS],
 		.credit = wire[AT_CREDIT],
 	};
-	decode_extensions(hdr, wire);
+	rds_decode_extensions(hdr, wire);
 
 	if (checksum && get_unaligned_be16(wire + AT_CHECKSUM) &&
-	    ones_complement_sum(wire) != 0xffff)
+	    rds_ones_complement_sum(wire) != 0xffff)
 		return RDS_HDR_BAD_CHECKSUM;
 	return hdr->len > RDS_MAX_PAYLOAD ? RDS_HDR_TOO_LONG : RDS_HDR_OK;
 }

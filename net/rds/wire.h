@@ -12,7 +12,7 @@
 #define RDS_LONG_MAP_BYTES	16384	/* the same, and then a bit for each port that is full */
 
 /* In the map that starts a link: the sender's numbers never fall, and it obeys long maps. */
-#define RDS_KIN_VERSION		0x48570001
+#define RDS_HAWSER_VERSION		0x48570001
 
 #define RDS_PING_PORT		0
 #define RDS_PROBE_PORT		1
@@ -36,7 +36,7 @@
  * @has_cookie: whether @cookie is present
  * @npaths: paths that the sender supports; 0 if absent
  * @generation: changes when the sender loses its state; 0 if absent
- * @version: RDS_KIN_VERSION from one of ours; 0 if absent
+ * @version: RDS_HAWSER_VERSION from one of ours; 0 if absent
  * @used_key: the receiver's region that an RDMA operation has just used
  * @cookie: a region of the sender's: its key, and above that its offset
  */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A link's dealings with the CM.  The handlers only pass news on, and return 0
+ * A link's dealings with the CM.  The handlers only pass events on, and return 0
  * except to refuse a request; whatever is slow runs in a worker of the link's
  * own, since the CM's threads serve every connection on the host.
  */
@@ -13,17 +13,17 @@
 #define MAX_RETRIES		6U	/* rxe takes 7 to mean for ever */
 #define MAX_READS		16
 
-static bool is_v6(const struct rds_key *key)
+static bool rds_rdma_is_v6(const struct rds_key *key)
 {
 	return !ipv6_addr_v4mapped(&key->laddr);
 }
 
-static void setup_failed(struct rds_rdma_link *rl, int err, const char *call)
+static void rds_rdma_setup_failed(struct rds_rdma_link *rl, int err, const char *call)
 {
 	rds_link_fail(&rl->link, RDMA_REASON_RDS_SETUP_FAILED, err, "%s failed", call);
 }
 
-static void addr_resolved(struct rds_rdma_link *rl)
+static void rds_rdma_addr_resolved(struct rds_rdma_link *rl)
 {
 	struct rdma_cm_id *id = rl->id;
 	int err;
@@ -35,10 +35,10 @@ static void addr_resolved(struct rds_rdma_link *rl)
 		rdma_set_ack_timeout(id, min(READ_ONCE(rds_rdma_settings.ack_timeout), 31U));
 	err = rdma_resolve_route(id, RESOLVE_TIMEOUT_MS);
 	if (err)
-		setup_failed(rl, err, "rdma_resolve_route()");
+		rds_rdma_setup_failed(rl, err, "rdma_resolve_route()");
 }
 
-static void agree(struct rds_rdma_link *rl, const struct rds_hello *peer)
+static void rds_rdma_connect_agree(struct rds_rdma_link *rl, const struct rds_hello *peer)
 {
 	guard(spinlock_bh)(&rl->tx.lock);
 	rds_credits_agree(&rl->tx.credits, peer->credits);
@@ -46,13 +46,14 @@ static void agree(struct rds_rdma_link *rl, const struct rds_hello *peer)
 	WRITE_ONCE(rl->rx.may_widen, peer->minors & RDS_HELLO_WIDE && rds_rdma_can_widen(rl));
 }
 
-static void established(struct rds_rdma_link *rl, const struct rdma_conn_param *param)
+static void rds_rdma_connect_established(struct rds_rdma_link *rl,
+					 const struct rdma_conn_param *param)
 {
 	struct rds_hello reply;
 
 	if (!rl->link.passive) {
 		rds_hello_decode(&reply, param->private_data, param->private_data_len,
-				 is_v6(rl->link.key));
+				 rds_rdma_is_v6(rl->link.key));
 		if (!rds_hello_agree(&reply)) {
 			rds_link_fail(&rl->link, RDMA_REASON_RDS_BAD_VERSION, -EPROTO,
 				      "it replied with version %#x", reply.version);
@@ -62,7 +63,7 @@ static void established(struct rds_rdma_link *rl, const struct rdma_conn_param *
 			rds_link_fail(&rl->link, RDMA_REASON_PATH_WRONG_PEER, 0, NULL);
 			return;
 		}
-		agree(rl, &reply);
+		rds_rdma_connect_agree(rl, &reply);
 	} else {
 		rds_rdma_path_arrive(rl, NULL);
 		if (rl->dev->iwarp)
@@ -84,7 +85,7 @@ void rds_rdma_first_frame(struct rds_rdma_link *rl)
 	rds_rdma_tx_open(rl);
 }
 
-static int link_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+static int rds_rdma_link_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct rdma_verdict verdict = rdma_classify_event(event);
 	struct rds_rdma_link *rl = id->context;
@@ -95,12 +96,12 @@ static int link_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	if (verdict.fault)
 		rds_link_lose(&rl->link, verdict);
 	else if (event->event == RDMA_CM_EVENT_ADDR_RESOLVED)
-		addr_resolved(rl);
+		rds_rdma_addr_resolved(rl);
 	else if (event->event == RDMA_CM_EVENT_ROUTE_RESOLVED)
 		queue_work(rl->link.retry ? rds_rdma_retry_workqueue : rds_rdma_workqueue,
 			   &rl->connect_work);
 	else if (event->event == RDMA_CM_EVENT_ESTABLISHED)
-		established(rl, &event->param.conn);
+		rds_rdma_connect_established(rl, &event->param.conn);
 	return 0;
 }
 
@@ -113,9 +114,9 @@ void rds_rdma_connect(struct rds_link *link)
 	struct rdma_cm_id *id;
 	int err;
 
-	id = rdma_create_id(link->net, link_event, rl, RDMA_PS_TCP, IB_QPT_RC);
+	id = rdma_create_id(link->net, rds_rdma_link_event, rl, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id)) {
-		setup_failed(rl, PTR_ERR(id), "rdma_create_id()");
+		rds_rdma_setup_failed(rl, PTR_ERR(id), "rdma_create_id()");
 		return;
 	}
 	rl->id = id;
@@ -142,7 +143,8 @@ struct offer {
 };
 
 /* The acknowledgment is left at 0, which cannot mislead a peer that has restarted. */
-static void prepare(struct rds_rdma_link *rl, struct offer *offer, u16 version, bool credits)
+static void rds_rdma_connect_prepare(struct rds_rdma_link *rl, struct offer *offer, u16 version,
+				     bool credits)
 {
 	const struct ib_device_attr *attrs = &rl->dev->ib->attrs;
 	const struct rds_key *key = rl->link.key;
@@ -159,7 +161,7 @@ static void prepare(struct rds_rdma_link *rl, struct offer *offer, u16 version, 
 	memcpy(hello.daddr, &key->faddr, sizeof(hello.daddr));
 	offer->param = (struct rdma_conn_param){
 		.private_data = offer->data,
-		.private_data_len = rds_hello_encode(&hello, offer->data, is_v6(key)),
+		.private_data_len = rds_hello_encode(&hello, offer->data, rds_rdma_is_v6(key)),
 		.responder_resources = min3(MAX_READS, attrs->max_qp_rd_atom,
 					    rl->peer_depths.responder_resources),
 		.initiator_depth = min3(MAX_READS, attrs->max_qp_init_rd_atom,
@@ -172,7 +174,7 @@ static void prepare(struct rds_rdma_link *rl, struct offer *offer, u16 version, 
 }
 
 /* iWARP cannot ask a sender to wait, so there credits are not optional. */
-static bool wants_credits(const struct rds_rdma_link *rl)
+static bool rds_rdma_wants_credits(const struct rds_rdma_link *rl)
 {
 	return rl->dev->iwarp || READ_ONCE(rds_rdma_settings.flow_control);
 }
@@ -190,7 +192,7 @@ void rds_rdma_send_request(struct work_struct *work)
 		rl->id->route.path_rec->sl = rl->link.key->tos & 0xf;
 	rl->peer_depths.responder_resources = MAX_READS;
 	rl->peer_depths.initiator_depth = MAX_READS;
-	prepare(rl, &offer, RDS_VERSION_3_1, wants_credits(rl));
+	rds_rdma_connect_prepare(rl, &offer, RDS_VERSION_3_1, rds_rdma_wants_credits(rl));
 
 	WRITE_ONCE(rl->link.stage, "waiting for the peer's reply");
 	WRITE_ONCE(rl->link.asked, true);
@@ -202,7 +204,7 @@ void rds_rdma_send_request(struct work_struct *work)
 	if (verdict.side == RDMA_SIDE_PATH || verdict.side == RDMA_SIDE_PEER)
 		rds_link_lose(&rl->link, verdict);
 	else if (err)
-		setup_failed(rl, err, "rdma_connect()");
+		rds_rdma_setup_failed(rl, err, "rdma_connect()");
 }
 
 void rds_rdma_accept(struct rds_link *link)
@@ -213,9 +215,9 @@ void rds_rdma_accept(struct rds_link *link)
 
 	if (!rds_rdma_link_setup(rl))
 		return;
-	prepare(rl, &offer, rds_hello_agree(&rl->request),
-		wants_credits(rl) && rl->request.credits);
-	agree(rl, &rl->request);
+	rds_rdma_connect_prepare(rl, &offer, rds_hello_agree(&rl->request),
+				 rds_rdma_wants_credits(rl) && rl->request.credits);
+	rds_rdma_connect_agree(rl, &rl->request);
 
 	rdma_lock_handler(rl->id);
 	err = rdma_accept(rl->id, &offer.param);
@@ -226,7 +228,7 @@ void rds_rdma_accept(struct rds_link *link)
 		rds_link_fail(link, RDMA_REASON_RDS_CROSSED, err, "rdma_accept() failed");
 }
 
-static void reject(struct rdma_cm_id *id)
+static void rds_rdma_connect_reject(struct rdma_cm_id *id)
 {
 	const int code = RDS_REJECT_CODE;
 
@@ -244,15 +246,16 @@ void rds_rdma_hang_up(struct rds_rdma_link *rl)
 		rdma_disconnect(rl->id);
 	} else if (rl->link.passive) {
 		rdma_lock_handler(rl->id);
-		reject(rl->id);
+		rds_rdma_connect_reject(rl->id);
 		rdma_unlock_handler(rl->id);
 	}
 	rdma_destroy_id(rl->id);
 }
 
 /* The addresses come from the CM, which has checked them, unless our table allows others. */
-static enum rdma_reason read_request(struct rdma_cm_id *id, const struct rdma_conn_param *param,
-				     struct rds_key *key, struct rds_hello *hello)
+static enum rdma_reason rds_rdma_read_request(struct rdma_cm_id *id,
+					      const struct rdma_conn_param *param,
+					      struct rds_key *key, struct rds_hello *hello)
 {
 	struct rdma_addr *addr = &id->route.addr;
 
@@ -263,7 +266,7 @@ static enum rdma_reason read_request(struct rdma_cm_id *id, const struct rdma_co
 		key->scope = addr->dev_addr.bound_dev_if;
 	key->mirror = ipv6_addr_equal(&key->laddr, &key->faddr);
 
-	rds_hello_decode(hello, param->private_data, param->private_data_len, is_v6(key));
+	rds_hello_decode(hello, param->private_data, param->private_data_len, rds_rdma_is_v6(key));
 	key->tos = hello->tos;
 
 	if (!param->private_data_len || ipv6_addr_any(&key->laddr) || ipv6_addr_any(&key->faddr) ||
@@ -274,8 +277,8 @@ static enum rdma_reason read_request(struct rdma_cm_id *id, const struct rdma_co
 	return rds_hello_agree(hello) ? RDMA_REASON_NONE : RDMA_REASON_RDS_BAD_VERSION;
 }
 
-static bool offer_link(struct rds_conn *conn, struct rdma_cm_id *id,
-		       const struct rdma_conn_param *param, const struct rds_hello *hello)
+static bool rds_rdma_offer_link(struct rds_conn *conn, struct rdma_cm_id *id,
+				const struct rdma_conn_param *param, const struct rds_hello *hello)
 {
 	struct rds_rdma_link *rl = rds_rdma_link_alloc(conn, true);
 
@@ -286,7 +289,7 @@ static bool offer_link(struct rds_conn *conn, struct rdma_cm_id *id,
 	rl->peer_depths.responder_resources = param->responder_resources;
 	rl->peer_depths.initiator_depth = param->initiator_depth;
 	id->context = rl;
-	id->event_handler = link_event;
+	id->event_handler = rds_rdma_link_event;
 
 	if (!rds_rdma_attach(rl, id->device)) {
 		rds_report_refusal(rl->link.net, rl->link.key, rl->link.port,
@@ -312,18 +315,18 @@ int rds_rdma_take_request(struct rdma_cm_id *id, const struct rdma_cm_event *eve
 	struct rds_key key;
 	u16 port;
 
-	reason = read_request(id, param, &key, &hello);
+	reason = rds_rdma_read_request(id, param, &key, &hello);
 	port = rds_rdma_port(&key.laddr, id->device->node_type == RDMA_NODE_RNIC);
 	if (reason && !rdma_is_probe(param))
 		rds_report_refusal(&init_net, &key, port, reason, -EPROTO);
 	else if (!reason)
 		conn = rds_conn_for_offer(&init_net, &rds_rdma_transport, &key, port);
 	if (conn) {
-		taken = offer_link(conn, id, param, &hello);
+		taken = rds_rdma_offer_link(conn, id, param, &hello);
 		rds_conn_put(conn);
 	}
 	if (taken)
 		return 0;
-	reject(id);
+	rds_rdma_connect_reject(id);
 	return -ECONNREFUSED;
 }

@@ -7,7 +7,7 @@ static LIST_HEAD(devices);
 static DECLARE_WAIT_QUEUE_HEAD(link_gone);
 static struct ib_client client;
 
-static struct rds_rdma_dev *find(const struct ib_device *ib)
+static struct rds_rdma_dev *rds_rdma_dev_find(const struct ib_device *ib)
 {
 	struct rds_rdma_dev *dev;
 
@@ -22,7 +22,7 @@ static struct rds_rdma_dev *find(const struct ib_device *ib)
 bool rds_rdma_attach(struct rds_rdma_link *rl, struct ib_device *ib)
 {
 	guard(mutex)(&devices_mutex);
-	rl->dev = find(ib);
+	rl->dev = rds_rdma_dev_find(ib);
 	if (!rl->dev)
 		return false;
 	list_add(&rl->dev_node, &rl->dev->links);
@@ -41,7 +41,7 @@ void rds_rdma_detach(struct rds_rdma_link *rl)
 	wake_up_all(&link_gone);
 }
 
-static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+static int rds_rdma_ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	return 0;
 }
@@ -54,7 +54,7 @@ enum rdma_reason rds_rdma_probe(const struct rds_addr *addr, bool *iwarp)
 	struct rds_rdma_dev *dev;
 	struct rdma_cm_id *id;
 
-	id = rdma_create_id(&init_net, ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
+	id = rdma_create_id(&init_net, rds_rdma_ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return RDMA_REASON_NO_MEMORY;
 	rdma_try(rdma_set_reporting, id, RDMA_REPORT_NOTHING);
@@ -62,7 +62,7 @@ enum rdma_reason rds_rdma_probe(const struct rds_addr *addr, bool *iwarp)
 	rds_sockaddr_fill(&local, &addr->ip, 0, addr->scope);
 	if (!rdma_bind_addr(id, &local.sa) && id->device) {
 		guard(mutex)(&devices_mutex);
-		dev = find(id->device);
+		dev = rds_rdma_dev_find(id->device);
 		reason = dev ? RDMA_REASON_NONE : RDMA_REASON_RDS_UNFIT_DEVICE;
 		*iwarp = dev && dev->iwarp;
 	}
@@ -70,17 +70,17 @@ enum rdma_reason rds_rdma_probe(const struct rds_addr *addr, bool *iwarp)
 	return reason;
 }
 
-static void free_dev(struct kref *ref)
+static void rds_rdma_free_dev(struct kref *ref)
 {
 	kfree(container_of(ref, struct rds_rdma_dev, ref));
 }
 
 void rds_rdma_dev_put(struct rds_rdma_dev *dev)
 {
-	kref_put(&dev->ref, free_dev);
+	kref_put(&dev->ref, rds_rdma_free_dev);
 }
 
-static bool is_fit(const struct ib_device *ib)
+static bool rds_rdma_dev_is_fit(const struct ib_device *ib)
 {
 	const struct ib_device_attr *attrs = &ib->attrs;
 
@@ -89,12 +89,12 @@ static bool is_fit(const struct ib_device *ib)
 	       attrs->max_send_sge >= 2 && attrs->max_qp_wr >= 4 * RDS_RDMA_RX_CHUNK;
 }
 
-static int add_device(struct ib_device *ib)
+static int rds_rdma_add_device(struct ib_device *ib)
 {
 	struct rds_rdma_dev *dev;
 	struct ib_pd *pd;
 
-	if (!is_fit(ib))
+	if (!rds_rdma_dev_is_fit(ib))
 		return -EOPNOTSUPP;
 	pd = ib_alloc_pd(ib, 0);
 	if (IS_ERR(pd))
@@ -121,7 +121,7 @@ static int add_device(struct ib_device *ib)
 	return 0;
 }
 
-static void remove_device(struct ib_device *ib, void *data)
+static void rds_rdma_remove_device(struct ib_device *ib, void *data)
 {
 	struct rds_rdma_dev *dev = data;
 	struct rds_rdma_link *rl;
@@ -142,11 +142,11 @@ static void remove_device(struct ib_device *ib, void *data)
 
 static struct ib_client client = {
 	.name = "rds_rdma",
-	.add = add_device,
-	.remove = remove_device,
+	.add = rds_rdma_add_device,
+	.remove = rds_rdma_remove_device,
 };
 
-static int paths_changed(struct notifier_block *block, unsigned long event, void *net)
+static int rds_rdma_paths_changed(struct notifier_block *block, unsigned long event, void *net)
 {
 	struct rds_rdma_link *rl;
 	struct rds_rdma_dev *dev;
@@ -160,7 +160,7 @@ static int paths_changed(struct notifier_block *block, unsigned long event, void
 	return NOTIFY_DONE;
 }
 
-static struct notifier_block paths_notifier = { .notifier_call = paths_changed };
+static struct notifier_block paths_notifier = { .notifier_call = rds_rdma_paths_changed };
 
 int rds_rdma_devices_init(void)
 {

@@ -12,7 +12,7 @@
 
 static atomic_t accepted_links;
 
-static void completion_failed(struct rds_rdma_link *rl, const struct ib_wc *wc)
+static void rds_rdma_completion_failed(struct rds_rdma_link *rl, const struct ib_wc *wc)
 {
 	struct rdma_verdict verdict = rdma_classify_completion(wc->status, rl->dev->iwarp);
 
@@ -25,7 +25,7 @@ static void completion_failed(struct rds_rdma_link *rl, const struct ib_wc *wc)
 }
 
 /* Returns whether the queue may hold more. */
-static bool poll_some(struct rds_rdma_link *rl)
+static bool rds_rdma_poll_some(struct rds_rdma_link *rl)
 {
 	struct ib_wc wcs[POLL_BATCH] __uninitialized;
 	int nr = ib_poll_cq(rl->cq, POLL_BATCH, wcs);
@@ -37,7 +37,7 @@ static bool poll_some(struct rds_rdma_link *rl)
 			 * that is an event of the CM's, which says more.
 			 */
 			if (wc->status != IB_WC_WR_FLUSH_ERR || READ_ONCE(rl->tx.open))
-				completion_failed(rl, wc);
+				rds_rdma_completion_failed(rl, wc);
 			rl->broken = true;
 			rds_rdma_ops_note_failure(wc);
 		} else if (wc->wr_cqe) {
@@ -47,23 +47,23 @@ static bool poll_some(struct rds_rdma_link *rl)
 	return nr == POLL_BATCH;
 }
 
-static void pass_on_news(struct rds_rdma_link *rl)
+static void rds_rdma_finish_poll(struct rds_rdma_link *rl)
 {
-	if (rl->news.acked)
-		rds_link_acked(&rl->link, rl->news.acked);
-	rds_rdma_tx_update(rl, &rl->news);
-	memset(&rl->news, 0, sizeof(rl->news));
+	if (rl->polled.acked)
+		rds_link_acked(&rl->link, rl->polled.acked);
+	rds_rdma_tx_update(rl, &rl->polled);
+	memset(&rl->polled, 0, sizeof(rl->polled));
 }
 
 /* The last fragment of a message is solicited, so those before it need wake nobody. */
-static bool rearm(struct rds_rdma_link *rl)
+static bool rds_rdma_link_rearm(struct rds_rdma_link *rl)
 {
 	enum ib_cq_notify_flags when = rds_rdma_rx_can_wait(rl) ? IB_CQ_SOLICITED : IB_CQ_NEXT_COMP;
 
 	return ib_req_notify_cq(rl->cq, when | IB_CQ_REPORT_MISSED_EVENTS) <= 0;
 }
 
-static void poll(struct tasklet_struct *tasklet)
+static void rds_rdma_link_poll(struct tasklet_struct *tasklet)
 {
 	struct rds_rdma_link *rl = from_tasklet(rl, tasklet, poller);
 	int qp_error = READ_ONCE(rl->qp_error);
@@ -75,23 +75,23 @@ static void poll(struct tasklet_struct *tasklet)
 		return;
 	rds_rdma_count(ib_tasklet_call);
 	do {
-		more = poll_some(rl);
+		more = rds_rdma_poll_some(rl);
 	} while (more && --rounds);
 
 	if (unlikely(qp_error))
 		rds_link_lose(&rl->link, rdma_classify_qp_event(qp_error - 1));
-	if (unlikely(rl->news.heard && !rl->heard)) {
+	if (unlikely(rl->polled.heard && !rl->heard)) {
 		rl->heard = true;
 		rds_rdma_first_frame(rl);
 	}
 	rds_rdma_rx_refill(rl);
-	pass_on_news(rl);
+	rds_rdma_finish_poll(rl);
 
-	if (more || !rearm(rl))
+	if (more || !rds_rdma_link_rearm(rl))
 		tasklet_schedule(tasklet);
 }
 
-static void cq_ready(struct ib_cq *cq, void *context)
+static void rds_rdma_cq_ready(struct ib_cq *cq, void *context)
 {
 	struct rds_rdma_link *rl = context;
 
@@ -100,7 +100,7 @@ static void cq_ready(struct ib_cq *cq, void *context)
 }
 
 /* Possibly a hard interrupt, so the poll does the rest. */
-static void async_event(struct ib_event *event, void *context)
+static void rds_rdma_async_event(struct ib_event *event, void *context)
 {
 	struct rds_rdma_link *rl = context;
 
@@ -115,7 +115,7 @@ void rds_rdma_resume(struct rds_link *link)
 	tasklet_schedule(&to_rdma_link(link)->poller);
 }
 
-static void do_sleepy_work(struct work_struct *work)
+static void rds_rdma_link_work(struct work_struct *work)
 {
 	struct rds_rdma_link *rl = container_of(work, struct rds_rdma_link, work);
 
@@ -138,8 +138,8 @@ struct rds_rdma_link *rds_rdma_link_alloc(struct rds_conn *conn, bool passive)
 	rl->link.port = rds_rdma_port(&rl->link.key->laddr, false);
 	rl->link.stage = passive ? "accepting" : "resolving the address";
 	INIT_WORK(&rl->connect_work, rds_rdma_send_request);
-	tasklet_setup(&rl->poller, poll);
-	INIT_WORK(&rl->work, do_sleepy_work);
+	tasklet_setup(&rl->poller, rds_rdma_link_poll);
+	INIT_WORK(&rl->work, rds_rdma_link_work);
 	INIT_LIST_HEAD(&rl->rx.chunks);
 	INIT_LIST_HEAD(&rl->ops.runs);
 	rds_rdma_regs_init(rl);
@@ -164,7 +164,7 @@ void rds_rdma_link_free(struct rds_link *link)
 }
 
 /* Drivers round a queue up to a power of two after adding an entry, so stay below one. */
-static void choose_depths(struct rds_rdma_link *rl)
+static void rds_rdma_choose_depths(struct rds_rdma_link *rl)
 {
 	const struct ib_device_attr *attrs = &rl->dev->ib->attrs;
 	unsigned long limit = min(attrs->max_qp_wr / 2, attrs->max_cqe / 4);
@@ -176,12 +176,12 @@ static void choose_depths(struct rds_rdma_link *rl)
 }
 
 /* It spares a software device a key lookup.  siw has too little room for it. */
-static bool wants_inline(const struct rds_rdma_link *rl)
+static bool rds_rdma_wants_inline(const struct rds_rdma_link *rl)
 {
 	return ib_uses_virt_dma(rl->dev->ib) && !rl->dev->iwarp;
 }
 
-static int create_queues(struct rds_rdma_link *rl)
+static int rds_rdma_create_queues(struct rds_rdma_link *rl)
 {
 	struct ib_device *ib = rl->dev->ib;
 	struct ib_cq_init_attr cq_attr = {
@@ -189,21 +189,22 @@ static int create_queues(struct rds_rdma_link *rl)
 		.comp_vector = rdma_next_comp_vector(ib),
 	};
 	struct ib_qp_init_attr qp_attr = {
-		.event_handler = async_event,
+		.event_handler = rds_rdma_async_event,
 		.qp_context = rl,
 		.cap = {
 			.max_send_wr = rl->tx.depth,
 			.max_recv_wr = rl->rx.max_size,
 			.max_send_sge = min(ib->attrs.max_send_sge, MAX_SGES),
-			.max_recv_sge = min(ib->attrs.max_recv_sge, rds_rdma_can_widen(rl) ? MAX_SGES : 2),
-			.max_inline_data = wants_inline(rl) ? RDS_RDMA_SLOT_BYTES : 0,
+			.max_recv_sge = min(ib->attrs.max_recv_sge,
+					    rds_rdma_can_widen(rl) ? MAX_SGES : 2),
+			.max_inline_data = rds_rdma_wants_inline(rl) ? RDS_RDMA_SLOT_BYTES : 0,
 			.max_rdma_ctxs = READ_REGIONS,
 		},
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
 		.port_num = rl->id->port_num,
 	};
-	struct ib_cq *cq = ib_create_cq(ib, cq_ready, async_event, rl, &cq_attr);
+	struct ib_cq *cq = ib_create_cq(ib, rds_rdma_cq_ready, rds_rdma_async_event, rl, &cq_attr);
 	int err;
 
 	if (IS_ERR(cq))
@@ -215,7 +216,8 @@ static int create_queues(struct rds_rdma_link *rl)
 	if (err)
 		return err;
 	rl->qp = rl->id->qp;
-	rl->tx.send_inline = wants_inline(rl) && qp_attr.cap.max_inline_data >= RDS_RDMA_SLOT_BYTES;
+	rl->tx.send_inline = rds_rdma_wants_inline(rl) &&
+			     qp_attr.cap.max_inline_data >= RDS_RDMA_SLOT_BYTES;
 	return 0;
 }
 
@@ -225,8 +227,8 @@ bool rds_rdma_link_setup(struct rds_rdma_link *rl)
 	const char *what = "the queue pair";
 	int err;
 
-	choose_depths(rl);
-	err = create_queues(rl);
+	rds_rdma_choose_depths(rl);
+	err = rds_rdma_create_queues(rl);
 	if (!err) {
 		what = "the buffers";
 		err = rds_rdma_tx_start(rl) ?: rds_rdma_rx_start(rl);
@@ -241,28 +243,28 @@ bool rds_rdma_link_setup(struct rds_rdma_link *rl)
 	return !err;
 }
 
-static void poll_all(struct rds_rdma_link *rl)
+static void rds_rdma_poll_all(struct rds_rdma_link *rl)
 {
 	bool more;
 
 	do {
 		local_bh_disable();
-		more = poll_some(rl);
-		pass_on_news(rl);
+		more = rds_rdma_poll_some(rl);
+		rds_rdma_finish_poll(rl);
 		local_bh_enable();
 	} while (more);
 }
 
 /* The move may return before the device has stopped, which only the flush shows. */
-static void stop_queues(struct rds_rdma_link *rl)
+static void rds_rdma_stop_queues(struct rds_rdma_link *rl)
 {
 	unsigned long deadline = jiffies + FLUSH_PATIENCE;
 	bool flushes = rdma_stop_qp(rl->qp);
 
-	poll_all(rl);
+	rds_rdma_poll_all(rl);
 	while (flushes && rds_rdma_ops_in_device(rl) && time_before(jiffies, deadline)) {
 		schedule_timeout_uninterruptible(1);
-		poll_all(rl);
+		rds_rdma_poll_all(rl);
 	}
 }
 
@@ -279,7 +281,7 @@ void rds_rdma_close(struct rds_link *link)
 	timer_shutdown_sync(&rl->tx.ack_timer);
 	/* What has completed still counts, and bnxt_re discards it when the queue pair stops. */
 	if (rl->qp && rds_rdma_ops_in_device(rl))
-		poll_all(rl);
+		rds_rdma_poll_all(rl);
 	/* An iWARP close in good order waits for the peer, and can rule out a reset. */
 	if (rl->dev && rl->dev->iwarp && READ_ONCE(rl->heard))
 		rdma_stop_qp(rl->qp);
@@ -288,7 +290,7 @@ void rds_rdma_close(struct rds_link *link)
 		WRITE_ONCE(rl->tx.open, false);
 
 	if (rl->qp) {
-		stop_queues(rl);
+		rds_rdma_stop_queues(rl);
 		rds_rdma_ops_unmap(rl);
 		ib_destroy_qp(rl->qp);
 	}

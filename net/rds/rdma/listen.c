@@ -27,8 +27,8 @@ static LIST_HEAD(listeners);
 static bool listening;
 static atomic_t passes_left;
 
-static void scan(struct work_struct *work);
-static DECLARE_DELAYED_WORK(scan_work, scan);
+static void rds_rdma_listen_scan(struct work_struct *work);
+static DECLARE_DELAYED_WORK(scan_work, rds_rdma_listen_scan);
 
 /* Any context. */
 void rds_rdma_rescan(void)
@@ -39,7 +39,7 @@ void rds_rdma_rescan(void)
 	mod_delayed_work(rds_rdma_workqueue, &scan_work, 0);
 }
 
-static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+static int rds_rdma_listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct listener *listener = id->context;
 
@@ -53,12 +53,12 @@ static int listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	return 0;
 }
 
-static struct rdma_cm_id *listen_at(union rds_sockaddr *local, struct listener *listener)
+static struct rdma_cm_id *rds_rdma_listen_at(union rds_sockaddr *local, struct listener *listener)
 {
 	struct rdma_cm_id *id;
 	int err;
 
-	id = rdma_create_id(&init_net, listener_event, listener, RDMA_PS_TCP, IB_QPT_RC);
+	id = rdma_create_id(&init_net, rds_rdma_listener_event, listener, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return id;
 	rdma_try(rdma_set_reporting, id, RDMA_REPORT_SHARED);
@@ -70,7 +70,7 @@ static struct rdma_cm_id *listen_at(union rds_sockaddr *local, struct listener *
 	return id;
 }
 
-static bool is_covered(const struct rds_addr *addr)
+static bool rds_rdma_listen_is_covered(const struct rds_addr *addr)
 {
 	struct listener *listener;
 
@@ -89,7 +89,7 @@ void rds_rdma_listen_on(const struct rds_addr *addr, bool iwarp)
 	struct listener *listener;
 
 	guard(mutex)(&listeners_mutex);
-	if (ipv6_addr_v4mapped(&addr->ip) || is_covered(addr))
+	if (ipv6_addr_v4mapped(&addr->ip) || rds_rdma_listen_is_covered(addr))
 		return;
 	listener = kzalloc(sizeof(*listener), GFP_KERNEL);
 	if (!listener)
@@ -97,7 +97,7 @@ void rds_rdma_listen_on(const struct rds_addr *addr, bool iwarp)
 
 	listener->addr = *addr;
 	rds_sockaddr_fill(&local, &addr->ip, rds_rdma_port(&addr->ip, iwarp), addr->scope);
-	listener->id = listen_at(&local, listener);
+	listener->id = rds_rdma_listen_at(&local, listener);
 	if (IS_ERR(listener->id)) {
 		pr_warn_ratelimited("rds_rdma: cannot listen on %pISpc: %pe\n", &local,
 				    listener->id);
@@ -107,7 +107,7 @@ void rds_rdma_listen_on(const struct rds_addr *addr, bool iwarp)
 	list_add(&listener->node, &listeners);
 }
 
-static void prune(bool all)
+static void rds_rdma_listen_prune(bool all)
 {
 	struct listener *listener, *next;
 
@@ -123,7 +123,7 @@ static void prune(bool all)
 }
 
 /* Stores up to @room usable IPv6 addresses, and returns how many there are. */
-static size_t gather(struct rds_addr *addrs, size_t room)
+static size_t rds_rdma_listen_gather(struct rds_addr *addrs, size_t room)
 {
 	struct inet6_ifaddr *ifa;
 	struct net_device *dev;
@@ -148,18 +148,18 @@ static size_t gather(struct rds_addr *addrs, size_t room)
 	return nr;
 }
 
-static void scan(struct work_struct *work)
+static void rds_rdma_listen_scan(struct work_struct *work)
 {
-	size_t room = gather(NULL, 0), nr = 0;
+	size_t room = rds_rdma_listen_gather(NULL, 0), nr = 0;
 	struct rds_addr *addrs = kvcalloc(room, sizeof(*addrs), GFP_KERNEL);
 	bool covered, iwarp;
 
-	prune(false);
+	rds_rdma_listen_prune(false);
 	if (addrs)
-		nr = min(gather(addrs, room), room);
+		nr = min(rds_rdma_listen_gather(addrs, room), room);
 	for (size_t i = 0; i < nr; i++) {
 		scoped_guard(mutex, &listeners_mutex)
-			covered = is_covered(&addrs[i]);
+			covered = rds_rdma_listen_is_covered(&addrs[i]);
 		if (!covered && !rds_rdma_probe(&addrs[i], &iwarp))
 			rds_rdma_listen_on(&addrs[i], iwarp);
 	}
@@ -169,7 +169,7 @@ static void scan(struct work_struct *work)
 		queue_delayed_work(rds_rdma_workqueue, &scan_work, RESCAN_INTERVAL);
 }
 
-static int address_event(struct notifier_block *block, unsigned long event, void *data)
+static int rds_rdma_address_event(struct notifier_block *block, unsigned long event, void *data)
 {
 	const struct inet6_ifaddr *ifa = data;
 
@@ -179,15 +179,15 @@ static int address_event(struct notifier_block *block, unsigned long event, void
 }
 
 /* An address added while the cable was out becomes usable with no event of its own. */
-static int netdev_event(struct notifier_block *block, unsigned long event, void *data)
+static int rds_rdma_netdev_event(struct notifier_block *block, unsigned long event, void *data)
 {
 	if (event == NETDEV_CHANGE)
 		rds_rdma_rescan();
 	return NOTIFY_DONE;
 }
 
-static struct notifier_block address_notifier = { .notifier_call = address_event };
-static struct notifier_block netdev_notifier = { .notifier_call = netdev_event };
+static struct notifier_block address_notifier = { .notifier_call = rds_rdma_address_event };
+static struct notifier_block netdev_notifier = { .notifier_call = rds_rdma_netdev_event };
 
 /* For when the transport is ready for requests. */
 int rds_rdma_listen(void)
@@ -195,7 +195,7 @@ int rds_rdma_listen(void)
 	union rds_sockaddr any = { .v4 = { AF_INET, htons(RDS_RDMA_PORT) } };
 	int err;
 
-	wildcard = listen_at(&any, NULL);
+	wildcard = rds_rdma_listen_at(&any, NULL);
 	if (IS_ERR(wildcard)) {
 		pr_err("rds_rdma: cannot listen on RDMA port %u: %pe\n", RDS_RDMA_PORT, wildcard);
 		return PTR_ERR(wildcard);
@@ -216,6 +216,6 @@ void rds_rdma_unlisten(void)
 	unregister_inet6addr_notifier(&address_notifier);
 	unregister_netdevice_notifier_net(&init_net, &netdev_notifier);
 	disable_delayed_work_sync(&scan_work);
-	prune(true);
+	rds_rdma_listen_prune(true);
 	rdma_destroy_id(wildcard);
 }

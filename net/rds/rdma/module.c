@@ -53,7 +53,7 @@ static struct ctl_table sysctl_table[] = {
 
 static struct ctl_table_header *sysctls;
 
-static enum rdma_reason check_addr(struct net *net, const struct rds_addr *addr)
+static enum rdma_reason rds_rdma_check_addr(struct net *net, const struct rds_addr *addr)
 {
 	enum rdma_reason reason;
 	bool iwarp;
@@ -66,14 +66,14 @@ static enum rdma_reason check_addr(struct net *net, const struct rds_addr *addr)
 	return reason;
 }
 
-static struct rds_link *create_link(struct rds_conn *conn)
+static struct rds_link *rds_rdma_create_link(struct rds_conn *conn)
 {
 	struct rds_rdma_link *rl = rds_rdma_link_alloc(conn, false);
 
 	return rl ? &rl->link : NULL;
 }
 
-static void add_counters(struct net *net, struct rds_info *info)
+static void rds_rdma_add_counters(struct net *net, struct rds_info *info)
 {
 	static const char *const names[] = { RDS_RDMA_COUNTERS(RDS_COUNTER_NAME) };
 
@@ -87,8 +87,8 @@ const struct rds_transport rds_rdma_transport = {
 	.owner = THIS_MODULE,
 	.type = RDS_TRANS_IB,
 	.max_paths = 1,
-	.check_addr = check_addr,
-	.create = create_link,
+	.check_addr = rds_rdma_check_addr,
+	.create = rds_rdma_create_link,
 	.connect = rds_rdma_connect,
 	.accept = rds_rdma_accept,
 	.xmit = rds_rdma_xmit,
@@ -102,7 +102,7 @@ const struct rds_transport rds_rdma_transport = {
 	.mr_invalidate = rds_rdma_mr_invalidate,
 	.mr_wait_invalid = rds_rdma_mr_wait_invalid,
 	.mr_revoke = rds_rdma_mr_revoke,
-	.counters = add_counters,
+	.counters = rds_rdma_add_counters,
 	.describe = rds_rdma_describe,
 };
 

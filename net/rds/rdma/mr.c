@@ -41,17 +41,17 @@ struct region {
 	struct completion settled;
 };
 
-static struct region *to_region(struct rds_mr *mr)
+static struct region *rds_rdma_to_region(struct rds_mr *mr)
 {
 	return container_of(mr, struct region, mr);
 }
 
-static bool is_large(const struct rds_pins *pins)
+static bool rds_rdma_mr_is_large(const struct rds_pins *pins)
 {
 	return pins->nents > SMALL_MR_PAGES;
 }
 
-static void registered(struct ib_cq *cq, struct ib_wc *wc)
+static void rds_rdma_mr_registered(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rds_rdma_link *rl = cq->cq_context;
 
@@ -61,23 +61,24 @@ static void registered(struct ib_cq *cq, struct ib_wc *wc)
 	queue_work(rds_rdma_workqueue, &rl->work);
 }
 
-static struct list_head *spares_for(struct rds_rdma_link *rl, const struct rds_pins *pins)
+static struct list_head *rds_rdma_spares_for(struct rds_rdma_link *rl, const struct rds_pins *pins)
 {
 	BUILD_BUG_ON(RDS_MAX_PAYLOAD / PAGE_SIZE + 1 > BIT(RDS_RDMA_MR_ORDERS - 1));
 	return &rl->spare_mrs[order_base_2(pins->nents)];
 }
 
 /* The spare that has waited longest, so that a key is slow to come round again. */
-static struct ib_mr *get_mr(struct rds_rdma_link *rl, const struct rds_pins *pins)
+static struct ib_mr *rds_rdma_get_mr(struct rds_rdma_link *rl, const struct rds_pins *pins)
 {
 	struct ib_mr *ib_mr;
 
 	scoped_guard(spinlock_bh, &rl->tx.lock) {
-		ib_mr = list_first_entry_or_null(spares_for(rl, pins), struct ib_mr, qp_entry);
+		ib_mr = list_first_entry_or_null(rds_rdma_spares_for(rl, pins), struct ib_mr,
+						 qp_entry);
 		if (ib_mr) {
 			list_del(&ib_mr->qp_entry);
 			rl->nr_spare_mrs--;
-			count_mr(is_large(pins), reused);
+			count_mr(rds_rdma_mr_is_large(pins), reused);
 			return ib_mr;
 		}
 	}
@@ -86,9 +87,9 @@ static struct ib_mr *get_mr(struct rds_rdma_link *rl, const struct rds_pins *pin
 				 rdma_max_region_pages(rl->dev->ib)));
 }
 
-static struct ib_mr *map(struct rds_rdma_link *rl, const struct rds_pins *pins)
+static struct ib_mr *rds_rdma_mr_map(struct rds_rdma_link *rl, const struct rds_pins *pins)
 {
-	struct ib_mr *ib_mr = get_mr(rl, pins);
+	struct ib_mr *ib_mr = rds_rdma_get_mr(rl, pins);
 	struct rds_rdma_dev *dev = rl->dev;
 	int nents;
 
@@ -107,7 +108,7 @@ static struct ib_mr *map(struct rds_rdma_link *rl, const struct rds_pins *pins)
 	return ERR_PTR(-ENOMEM);
 }
 
-static bool claim_quota(struct rds_rdma_dev *dev, bool large)
+static bool rds_rdma_claim_quota(struct rds_rdma_dev *dev, bool large)
 {
 	guard(mutex)(&dev->mr_mutex);
 	if (dev->nr_mrs[large] >= (large ? rds_rdma_settings.max_large_mrs :
@@ -120,19 +121,19 @@ static bool claim_quota(struct rds_rdma_dev *dev, bool large)
 struct rds_mr *rds_rdma_mr_create(struct rds_link *link, const struct rds_pins *pins)
 {
 	struct rds_rdma_dev *dev = to_rdma_link(link)->dev;
-	bool large = is_large(pins);
+	bool large = rds_rdma_mr_is_large(pins);
 	struct region *region;
 	struct ib_mr *ib_mr;
 
 	WRITE_ONCE(to_rdma_link(link)->has_keys, true);
 	if (pins->nents > rdma_max_region_pages(dev->ib))
 		return ERR_PTR(-EMSGSIZE);
-	if (!claim_quota(dev, large)) {
+	if (!rds_rdma_claim_quota(dev, large)) {
 		count_mr(large, pool_depleted);
 		return ERR_PTR(-EAGAIN);
 	}
 	region = kzalloc(sizeof(*region), GFP_KERNEL);
-	ib_mr = region ? map(to_rdma_link(link), pins) : ERR_PTR(-ENOMEM);
+	ib_mr = region ? rds_rdma_mr_map(to_rdma_link(link), pins) : ERR_PTR(-ENOMEM);
 
 	guard(mutex)(&dev->mr_mutex);
 	if (IS_ERR(ib_mr)) {
@@ -154,9 +155,9 @@ struct rds_mr *rds_rdma_mr_create(struct rds_link *link, const struct rds_pins *
 void rds_rdma_mr_register(struct rds_link *link, struct rds_mr *mr)
 {
 	struct rds_rdma_link *rl = to_rdma_link(link);
-	struct region *region = to_region(mr);
+	struct region *region = rds_rdma_to_region(mr);
 
-	region->cqe.done = registered;
+	region->cqe.done = rds_rdma_mr_registered;
 	region->wr = (struct ib_reg_wr){
 		.wr = {
 			.wr_cqe = &region->cqe,
@@ -167,7 +168,7 @@ void rds_rdma_mr_register(struct rds_link *link, struct rds_mr *mr)
 		.key = mr->key,
 		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE,
 	};
-	count_mr(is_large(&mr->pins), used);
+	count_mr(rds_rdma_mr_is_large(&mr->pins), used);
 
 	guard(spinlock_bh)(&rl->tx.lock);
 	list_add_tail(&region->link_node, &rl->tx.regs);
@@ -175,7 +176,7 @@ void rds_rdma_mr_register(struct rds_link *link, struct rds_mr *mr)
 }
 
 /* Some mlx5 have atomics but not in a fast registration, which only a post shows. */
-static bool post_with_atomics(struct rds_rdma_link *rl, struct region *region)
+static bool rds_rdma_post_with_atomics(struct rds_rdma_link *rl, struct region *region)
 {
 	struct rds_rdma_dev *dev = rl->dev;
 	struct ib_reg_wr wr = region->wr;
@@ -201,7 +202,7 @@ void rds_rdma_regs_post(struct rds_rdma_link *rl)
 			break;
 		rl->tx.room--;
 		list_move_tail(&region->link_node, &rl->posted_regs);
-		if (!post_with_atomics(rl, region))
+		if (!rds_rdma_post_with_atomics(rl, region))
 			rds_rdma_tx_post(rl, &region->wr.wr);
 	}
 }
@@ -250,7 +251,7 @@ void rds_rdma_regs_exit(struct rds_rdma_link *rl)
 }
 
 /* No socket has the region any more, and its device waits for this link: it is ours. */
-static void invalidated(struct ib_cq *cq, struct ib_wc *wc)
+static void rds_rdma_mr_invalidated(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct region *region = container_of(wc->wr_cqe, struct region, cqe);
 	struct rds_rdma_link *rl = cq->cq_context;
@@ -259,7 +260,8 @@ static void invalidated(struct ib_cq *cq, struct ib_wc *wc)
 		rl->tx.room++;
 		list_del(&region->link_node);
 		if (rl->nr_spare_mrs < MAX_SPARE_MRS) {
-			list_add_tail(&region->ib_mr->qp_entry, spares_for(rl, &region->mr.pins));
+			list_add_tail(&region->ib_mr->qp_entry,
+				      rds_rdma_spares_for(rl, &region->mr.pins));
 			rl->nr_spare_mrs++;
 			region->ib_mr = NULL;
 		}
@@ -271,7 +273,7 @@ static void invalidated(struct ib_cq *cq, struct ib_wc *wc)
 bool rds_rdma_mr_invalidate(struct rds_link *link, struct rds_mr *mr)
 {
 	struct rds_rdma_link *rl = to_rdma_link(link);
-	struct region *region = to_region(mr);
+	struct region *region = rds_rdma_to_region(mr);
 	struct ib_send_wr wr = {
 		.wr_cqe = &region->cqe,
 		.opcode = IB_WR_LOCAL_INV,
@@ -282,7 +284,7 @@ bool rds_rdma_mr_invalidate(struct rds_link *link, struct rds_mr *mr)
 	guard(spinlock_bh)(&rl->tx.lock);
 	if (rl->dev != region->dev || !rl->tx.open || rl->tx.room < rl->tx.depth / 4)
 		return false;
-	region->cqe.done = invalidated;
+	region->cqe.done = rds_rdma_mr_invalidated;
 	rl->tx.room--;
 	list_add_tail(&region->link_node, &rl->posted_invalidations);
 	rds_rdma_tx_post(rl, &wr);
@@ -291,13 +293,13 @@ bool rds_rdma_mr_invalidate(struct rds_link *link, struct rds_mr *mr)
 
 bool rds_rdma_mr_wait_invalid(struct rds_mr *mr, long timeout)
 {
-	return wait_for_completion_timeout(&to_region(mr)->settled, timeout);
+	return wait_for_completion_timeout(&rds_rdma_to_region(mr)->settled, timeout);
 }
 
 /* Returns -EINTR if the caller was killed, and has left the region to its link. */
 int rds_rdma_mr_wait(struct rds_mr *mr)
 {
-	struct region *region = to_region(mr);
+	struct region *region = rds_rdma_to_region(mr);
 
 	if (wait_for_completion_killable(&region->settled)) {
 		if (!test_and_set_bit(0, &region->parted))
@@ -309,14 +311,14 @@ int rds_rdma_mr_wait(struct rds_mr *mr)
 
 void rds_rdma_mr_sync(struct rds_mr *mr, bool for_cpu)
 {
-	struct region *region = to_region(mr);
+	struct region *region = rds_rdma_to_region(mr);
 
 	guard(mutex)(&region->dev->mr_mutex);
 	if (region->mapped)
 		rdma_region_sync(region->dev->ib, mr->pins.sg, mr->pins.nents, for_cpu);
 }
 
-static void revoke(struct region *region)
+static void rds_rdma_region_revoke(struct region *region)
 {
 	const struct rds_pins *pins = &region->mr.pins;
 	struct rds_rdma_dev *dev = region->dev;
@@ -330,16 +332,16 @@ static void revoke(struct region *region)
 	region->mapped = false;
 	rdma_region_unmap(dev->ib, pins->sg, pins->nents);
 	list_del(&region->dev_node);
-	dev->nr_mrs[is_large(pins)]--;
-	count_mr(is_large(pins), free);
+	dev->nr_mrs[rds_rdma_mr_is_large(pins)]--;
+	count_mr(rds_rdma_mr_is_large(pins), free);
 }
 
 void rds_rdma_mr_revoke(struct rds_mr *mr)
 {
-	struct region *region = to_region(mr);
+	struct region *region = rds_rdma_to_region(mr);
 
 	scoped_guard(mutex, &region->dev->mr_mutex)
-		revoke(region);
+		rds_rdma_region_revoke(region);
 	rds_rdma_dev_put(region->dev);
 }
 
@@ -350,5 +352,5 @@ void rds_rdma_mrs_revoke(struct rds_rdma_dev *dev)
 
 	guard(mutex)(&dev->mr_mutex);
 	list_for_each_entry_safe(region, next, &dev->mrs, dev_node)
-		revoke(region);
+		rds_rdma_region_revoke(region);
 }

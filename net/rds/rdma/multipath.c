@@ -11,13 +11,13 @@
 #define FIRST_RETRY	(4 * HZ)
 #define MAX_RETRY_SHIFT	6U
 
-static struct rdma_mpath_wish wish_of(const struct rds_rdma_link *rl)
+static struct rdma_mpath_wish rds_rdma_wish_of(const struct rds_rdma_link *rl)
 {
 	return (struct rdma_mpath_wish){ .net = rl->link.net, .home = rl->link.key->faddr };
 }
 
 /* If the path names none: the connection's own address, or for an alternate the route's. */
-static void choose_source(const struct rds_rdma_link *rl, struct rdma_mpath_ends *ends)
+static void rds_rdma_choose_source(const struct rds_rdma_link *rl, struct rdma_mpath_ends *ends)
 {
 	struct sockaddr_in6 peer;
 	struct rdma_next_hop hop;
@@ -33,21 +33,21 @@ static void choose_source(const struct rds_rdma_link *rl, struct rdma_mpath_ends
 		ends->local = rl->link.key->laddr;
 }
 
-static bool is_worth_moving(struct rds_rdma_link *rl, struct rdma_mpath_view *view)
+static bool rds_rdma_is_worth_moving(struct rds_rdma_link *rl, struct rdma_mpath_view *view)
 {
 	bool iwarp;
 
 	if (rl->link.passive || READ_ONCE(rl->has_keys) ||
 	    (view->doubt && view->doubt_age < FIRST_RETRY << min(view->doubt, MAX_RETRY_SHIFT)))
 		return false;
-	choose_source(rl, &view->target);
+	rds_rdma_choose_source(rl, &view->target);
 	return !rds_rdma_probe(&(struct rds_addr){ .ip = view->target.local }, &iwarp);
 }
 
-static void steer(struct work_struct *work)
+static void rds_rdma_path_steer(struct work_struct *work)
 {
 	struct rds_rdma_link *rl = container_of(work, struct rds_rdma_link, steer_work);
-	struct rdma_mpath_wish wish = wish_of(rl);
+	struct rdma_mpath_wish wish = rds_rdma_wish_of(rl);
 	enum rdma_mpath_advice advice;
 	struct rdma_mpath_view view;
 
@@ -56,11 +56,11 @@ static void steer(struct work_struct *work)
 	advice = rdma_mpath_advise(&rl->mpath, &wish, &view);
 	if (advice == RDMA_MPATH_LEAVE)
 		rds_link_fail(&rl->link, RDMA_REASON_PATH_FAILOVER, 0, "%s", view.cause);
-	else if (advice == RDMA_MPATH_MOVE && is_worth_moving(rl, &view))
+	else if (advice == RDMA_MPATH_MOVE && rds_rdma_is_worth_moving(rl, &view))
 		rds_link_move(&rl->link, &view.target);
 }
 
-static void kick(struct rdma_mpath_link *mpath)
+static void rds_rdma_path_kick(struct rdma_mpath_link *mpath)
 {
 	queue_work(rds_rdma_workqueue,
 		   &container_of(mpath, struct rds_rdma_link, mpath)->steer_work);
@@ -68,24 +68,24 @@ static void kick(struct rdma_mpath_link *mpath)
 
 void rds_rdma_path_init(struct rds_rdma_link *rl)
 {
-	rl->mpath.kick = kick;
-	INIT_WORK(&rl->steer_work, steer);
+	rl->mpath.kick = rds_rdma_path_kick;
+	INIT_WORK(&rl->steer_work, rds_rdma_path_steer);
 }
 
 /* The addresses that an active link is to use. */
 void rds_rdma_path_pick(struct rds_rdma_link *rl, struct rdma_mpath_ends *ends)
 {
-	struct rdma_mpath_wish wish = wish_of(rl);
+	struct rdma_mpath_wish wish = rds_rdma_wish_of(rl);
 	const struct rds_key *key = rl->link.key;
 
 	rdma_mpath_pick(&rl->mpath, &wish);
 	*ends = rl->mpath.ends;
-	choose_source(rl, ends);
+	rds_rdma_choose_source(rl, ends);
 	rl->alternate = !ipv6_addr_equal(&ends->local, &key->laddr) ||
 			!ipv6_addr_equal(&ends->peer, &key->faddr);
 }
 
-static struct in6_addr hello_address(const u8 *bytes, const struct in6_addr *like)
+static struct in6_addr rds_rdma_hello_address(const u8 *bytes, const struct in6_addr *like)
 {
 	struct in6_addr address;
 
@@ -101,8 +101,8 @@ static struct in6_addr hello_address(const u8 *bytes, const struct in6_addr *lik
  */
 bool rds_rdma_path_admit(const struct rds_hello *hello, struct rds_key *key)
 {
-	struct in6_addr faddr = hello_address(hello->saddr, &key->faddr);
-	struct in6_addr laddr = hello_address(hello->daddr, &key->laddr);
+	struct in6_addr faddr = rds_rdma_hello_address(hello->saddr, &key->faddr);
+	struct in6_addr laddr = rds_rdma_hello_address(hello->daddr, &key->laddr);
 
 	if (key->scope || rds_ip_is_scoped(&laddr) || ipv6_addr_equal(&laddr, &faddr) ||
 	    ipv6_addr_v4mapped(&laddr) != ipv6_addr_v4mapped(&faddr) ||
@@ -121,11 +121,11 @@ bool rds_rdma_path_arrive(struct rds_rdma_link *rl, const struct rds_hello *repl
 {
 	const struct in6_addr *faddr = &rl->link.key->faddr;
 	struct rdma_addr *addr = &rl->id->route.addr;
-	struct rdma_mpath_wish wish = wish_of(rl);
+	struct rdma_mpath_wish wish = rds_rdma_wish_of(rl);
 	struct in6_addr answerer;
 
 	if (reply && rl->alternate) {
-		answerer = hello_address(reply->saddr, faddr);
+		answerer = rds_rdma_hello_address(reply->saddr, faddr);
 		if (!ipv6_addr_equal(&answerer, faddr))
 			return false;
 	}

@@ -33,32 +33,32 @@ struct rds_rdma_run {
 	};
 };
 
-static bool is_atomic(const struct rds_op *op)
+static bool rds_rdma_op_is_atomic(const struct rds_op *op)
 {
 	return op->kind == RDS_OP_FETCH_ADD || op->kind == RDS_OP_COMPARE_SWAP;
 }
 
-static enum dma_data_direction direction(const struct rds_op *op)
+static enum dma_data_direction rds_rdma_op_direction(const struct rds_op *op)
 {
 	return op->kind == RDS_OP_WRITE ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
 }
 
-static void run_done(struct ib_cq *cq, struct ib_wc *wc)
+static void rds_rdma_run_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rds_rdma_link *rl = cq->cq_context;
 
-	/* Pairs with reap(): the program must see what was read. */
+	/* Pairs with rds_rdma_op_reap(): the program must see what was read. */
 	smp_store_release(&container_of(wc->wr_cqe, struct rds_rdma_run, cqe)->done, true);
 	queue_work(rds_rdma_workqueue, &rl->work);
 }
 
 void rds_rdma_ops_note_failure(const struct ib_wc *wc)
 {
-	if (wc->wr_cqe && wc->wr_cqe->done == run_done)
+	if (wc->wr_cqe && wc->wr_cqe->done == rds_rdma_run_done)
 		container_of(wc->wr_cqe, struct rds_rdma_run, cqe)->failed = true;
 }
 
-static int map_atomic(struct rds_rdma_link *rl, struct rds_rdma_run *run)
+static int rds_rdma_map_atomic(struct rds_rdma_link *rl, struct rds_rdma_run *run)
 {
 	const struct rds_op *op = run->op;
 	bool add = op->kind == RDS_OP_FETCH_ADD;
@@ -101,7 +101,7 @@ static int map_atomic(struct rds_rdma_link *rl, struct rds_rdma_run *run)
 	return 1;
 }
 
-static bool adjoins_next(const struct rds_rdma_link *rl, const struct scatterlist *sg)
+static bool rds_rdma_adjoins_next(const struct rds_rdma_link *rl, const struct scatterlist *sg)
 {
 	if (rl->dev->may_bounce)
 		return sg[0].length == PAGE_SIZE && sg[1].length == PAGE_SIZE;
@@ -109,7 +109,7 @@ static bool adjoins_next(const struct rds_rdma_link *rl, const struct scatterlis
 }
 
 /* A run has no gaps, so that it can be one region where the device needs that. */
-static void measure(const struct rds_rdma_link *rl, struct rds_rdma_run *run)
+static void rds_rdma_op_measure(const struct rds_rdma_link *rl, struct rds_rdma_run *run)
 {
 	u32 limit = min3(run->op->pins.nents - rl->ops.next_sg, MAX_RUN_PAGES,
 			 (rl->tx.depth / 2 - SPARE_WRS));
@@ -117,27 +117,28 @@ static void measure(const struct rds_rdma_link *rl, struct rds_rdma_run *run)
 
 	do {
 		run->bytes += sg->length;
-	} while (++run->nents < limit && adjoins_next(rl, sg++));
+	} while (++run->nents < limit && rds_rdma_adjoins_next(rl, sg++));
 	run->last = rl->ops.next_sg + run->nents == run->op->pins.nents;
 }
 
-static struct rds_rdma_run *prepare(struct rds_rdma_link *rl, struct rds_op *op)
+static struct rds_rdma_run *rds_rdma_op_prepare(struct rds_rdma_link *rl, struct rds_op *op)
 {
 	struct rds_rdma_run *run = kzalloc(sizeof(*run), GFP_KERNEL);
 	int nr_wrs;
 
 	if (!run)
 		return ERR_PTR(-ENOMEM);
-	run->cqe.done = run_done;
+	run->cqe.done = rds_rdma_run_done;
 	run->op = op;
 	run->sg = op->pins.sg + rl->ops.next_sg;
-	measure(rl, run);
+	rds_rdma_op_measure(rl, run);
 
-	if (is_atomic(op))
-		nr_wrs = map_atomic(rl, run);
+	if (rds_rdma_op_is_atomic(op))
+		nr_wrs = rds_rdma_map_atomic(rl, run);
 	else
 		nr_wrs = rdma_rw_ctx_init(&run->ctx, rl->qp, rl->qp->port, run->sg, run->nents, 0,
-					  op->remote + rl->ops.next_byte, op->key, direction(op));
+					  op->remote + rl->ops.next_byte, op->key,
+					  rds_rdma_op_direction(op));
 	if (nr_wrs < 0) {
 		kfree(run);
 		return ERR_PTR(nr_wrs);
@@ -146,17 +147,17 @@ static struct rds_rdma_run *prepare(struct rds_rdma_link *rl, struct rds_op *op)
 	return run;
 }
 
-static void unmap(struct rds_rdma_link *rl, struct rds_rdma_run *run)
+static void rds_rdma_op_unmap(struct rds_rdma_link *rl, struct rds_rdma_run *run)
 {
-	if (is_atomic(run->op))
+	if (rds_rdma_op_is_atomic(run->op))
 		ib_dma_unmap_sg(rl->dev->ib, run->sg, 1, DMA_FROM_DEVICE);
 	else
 		rdma_rw_ctx_destroy(&run->ctx, rl->qp, rl->qp->port, run->sg, run->nents,
-				    direction(run->op));
+				    rds_rdma_op_direction(run->op));
 }
 
 /* An iWARP write completes when it is sent; an empty read shows that it has landed. */
-static struct ib_send_wr *first_wr(struct rds_rdma_link *rl, struct rds_rdma_run *run)
+static struct ib_send_wr *rds_rdma_first_wr(struct rds_rdma_link *rl, struct rds_rdma_run *run)
 {
 	struct ib_send_wr *chain = NULL;
 
@@ -175,7 +176,7 @@ static struct ib_send_wr *first_wr(struct rds_rdma_link *rl, struct rds_rdma_run
 }
 
 /* mlx5 and bnxt_re advertise atomics that the kernel cannot post.  That harms no link. */
-static int post_atomic(struct rds_rdma_link *rl, struct rds_rdma_run *run)
+static int rds_rdma_post_atomic(struct rds_rdma_link *rl, struct rds_rdma_run *run)
 {
 	int err = ib_post_send(rl->qp, &run->atomic.wr, NULL);
 
@@ -189,7 +190,7 @@ static int post_atomic(struct rds_rdma_link *rl, struct rds_rdma_run *run)
 }
 
 /* Returns -EAGAIN if the run must wait, or -EOPNOTSUPP if the device refuses it. */
-static int post_ready(struct rds_rdma_link *rl)
+static int rds_rdma_post_ready(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_run *run = rl->ops.ready;
 	struct rds_rdma_tx *tx = &rl->tx;
@@ -197,9 +198,9 @@ static int post_ready(struct rds_rdma_link *rl)
 	guard(spinlock_bh)(&tx->lock);
 	if (!tx->open || tx->pack_len || tx->room < run->nr_wrs)
 		return -EAGAIN;
-	if (!is_atomic(run->op))
-		rds_rdma_tx_post(rl, first_wr(rl, run));
-	else if (post_atomic(rl, run))
+	if (!rds_rdma_op_is_atomic(run->op))
+		rds_rdma_tx_post(rl, rds_rdma_first_wr(rl, run));
+	else if (rds_rdma_post_atomic(rl, run))
 		return -EOPNOTSUPP;
 	tx->room -= run->nr_wrs;
 	rl->ops.ready = NULL;
@@ -211,14 +212,14 @@ static int post_ready(struct rds_rdma_link *rl)
 	return 0;
 }
 
-static struct rds_op *current_op(struct rds_rdma_link *rl)
+static struct rds_op *rds_rdma_current_op(struct rds_rdma_link *rl)
 {
 	guard(spinlock_bh)(&rl->tx.lock);
 	return rl->tx.frame.ops;
 }
 
 /* Ends the operations that are not yet posted, and keeps their message back. */
-static void abandon_frame(struct rds_rdma_link *rl, int first_status)
+static void rds_rdma_abandon_frame(struct rds_rdma_link *rl, int first_status)
 {
 	struct rds_op *op, *next;
 
@@ -233,16 +234,16 @@ static void abandon_frame(struct rds_rdma_link *rl, int first_status)
 	}
 }
 
-static void reap(struct rds_rdma_link *rl)
+static void rds_rdma_op_reap(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_run *run, *next;
 
 	list_for_each_entry_safe(run, next, &rl->ops.runs, node) {
-		/* Pairs with run_done(). */
+		/* Pairs with rds_rdma_run_done(). */
 		if (!smp_load_acquire(&run->done))
 			break;
 		list_del(&run->node);
-		unmap(rl, run);
+		rds_rdma_op_unmap(rl, run);
 		scoped_guard(spinlock_bh, &rl->tx.lock)
 			rl->tx.room += run->nr_wrs;
 		if (run->last)
@@ -257,9 +258,9 @@ void rds_rdma_ops_advance(struct rds_rdma_link *rl)
 	struct rds_op *op;
 	int err;
 
-	reap(rl);
-	while ((op = current_op(rl))) {
-		run = rl->ops.ready ?: prepare(rl, op);
+	rds_rdma_op_reap(rl);
+	while ((op = rds_rdma_current_op(rl))) {
+		run = rl->ops.ready ?: rds_rdma_op_prepare(rl, op);
 		/* Out of regions: a completion will bring one back. */
 		if (run == ERR_PTR(-EAGAIN) && !list_empty(&rl->ops.runs))
 			return;
@@ -269,17 +270,17 @@ void rds_rdma_ops_advance(struct rds_rdma_link *rl)
 			return;
 		}
 		if (IS_ERR(run)) {
-			abandon_frame(rl, RDS_RDMA_OTHER_ERROR);
+			rds_rdma_abandon_frame(rl, RDS_RDMA_OTHER_ERROR);
 			return;
 		}
 		rl->ops.ready = run;
-		err = post_ready(rl);
+		err = rds_rdma_post_ready(rl);
 		if (err == -EAGAIN)
 			return;
 		if (err) {
 			/* The next turn finds that the device has no such operation. */
 			rl->ops.ready = NULL;
-			unmap(rl, run);
+			rds_rdma_op_unmap(rl, run);
 			kfree(run);
 		}
 	}
@@ -301,11 +302,11 @@ void rds_rdma_ops_unmap(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_run *run;
 
-	reap(rl);
+	rds_rdma_op_reap(rl);
 	list_for_each_entry(run, &rl->ops.runs, node)
-		unmap(rl, run);
+		rds_rdma_op_unmap(rl, run);
 	if (rl->ops.ready)
-		unmap(rl, rl->ops.ready);
+		rds_rdma_op_unmap(rl, rl->ops.ready);
 }
 
 /* The queue pair is gone.  If the peer refused anything, it was the oldest. */
@@ -322,5 +323,5 @@ void rds_rdma_ops_end(struct rds_rdma_link *rl)
 		kfree(run);
 	}
 	kfree(rl->ops.ready);
-	abandon_frame(rl, status);
+	rds_rdma_abandon_frame(rl, status);
 }

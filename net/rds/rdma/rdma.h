@@ -4,7 +4,7 @@
  *
  * A link has one completion queue, polled in a softirq; that poll alone touches
  * the receiving half.  The sending half is under a spinlock and is driven by
- * whoever has news for it.  What must sleep, which is operations on the peer's
+ * whoever has work for it.  What must sleep, which is operations on the peer's
  * memory and the end of a registration, is left to the link's worker.
  */
 #ifndef _RDS_RDMA_H
@@ -132,7 +132,7 @@ struct rds_rdma_rx {
 };
 
 /* What one round of polling has learnt, for the sending half. */
-struct rds_rdma_news {
+struct rds_rdma_polled {
 	bool heard;		/* any frame arrived */
 	u64 acked;		/* of our messages */
 	u64 received;		/* of the peer's; 0 if none */
@@ -246,7 +246,7 @@ struct rds_rdma_ops {
  * @poller: polls @cq
  * @polling: whether it may
  * @work: the worker
- * @news: what the poll in progress has learnt
+ * @polled: what the poll in progress has learnt
  * @rx: the receiving half
  * @tx: the sending half
  * @ops: operations
@@ -282,7 +282,7 @@ struct rds_rdma_link {
 	struct tasklet_struct poller;
 	bool polling;
 	struct work_struct work;
-	struct rds_rdma_news news;
+	struct rds_rdma_polled polled;
 	struct rds_rdma_rx rx;
 	struct rds_rdma_tx tx;
 	struct rds_rdma_ops ops;
@@ -367,7 +367,7 @@ void rds_rdma_tx_init(struct rds_rdma_link *rl);
 int rds_rdma_tx_start(struct rds_rdma_link *rl);
 void rds_rdma_tx_open(struct rds_rdma_link *rl);
 void rds_rdma_xmit(struct rds_link *link, bool may_sleep);
-void rds_rdma_tx_update(struct rds_rdma_link *rl, const struct rds_rdma_news *news);
+void rds_rdma_tx_update(struct rds_rdma_link *rl, const struct rds_rdma_polled *polled);
 void rds_rdma_tx_give_up(struct rds_rdma_link *rl, int err, const char *what);
 void rds_rdma_tx_post(struct rds_rdma_link *rl, const struct ib_send_wr *wr);
 void rds_rdma_tx_free(struct rds_rdma_link *rl);

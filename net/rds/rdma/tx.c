@@ -24,17 +24,17 @@ struct rds_rdma_slot {
 	u32 payload_len;	/* how much of it */
 };
 
-static u32 slot_after(const struct rds_rdma_tx *tx, u32 index)
+static u32 rds_rdma_slot_after(const struct rds_rdma_tx *tx, u32 index)
 {
 	return index + 1 == tx->depth ? 0 : index + 1;
 }
 
-static bool is_short(u32 len)
+static bool rds_rdma_tx_is_short(u32 len)
 {
 	return len <= SLOT_BYTES - RDS_HDR_BYTES;
 }
 
-static void empty_slot(struct rds_rdma_link *rl, struct rds_rdma_slot *slot)
+static void rds_rdma_empty_slot(struct rds_rdma_link *rl, struct rds_rdma_slot *slot)
 {
 	if (!slot->msg)
 		return;
@@ -45,26 +45,26 @@ static void empty_slot(struct rds_rdma_link *rl, struct rds_rdma_slot *slot)
 	slot->msg = NULL;
 }
 
-static void sent(struct ib_cq *cq, struct ib_wc *wc)
+static void rds_rdma_tx_sent(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rds_rdma_link *rl = cq->cq_context;
 
 	rds_rdma_count(ib_tx_cq_event);
-	rl->news.sent = container_of(wc->wr_cqe, struct rds_rdma_slot, cqe);
+	rl->polled.sent = container_of(wc->wr_cqe, struct rds_rdma_slot, cqe);
 }
 
 /* A completion stands for all the Sends before it too. */
-static void retire_through(struct rds_rdma_link *rl, const struct rds_rdma_slot *last)
+static void rds_rdma_retire_through(struct rds_rdma_link *rl, const struct rds_rdma_slot *last)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
 	struct rds_rdma_slot *slot;
 
 	do {
 		slot = &tx->slots[tx->tail];
-		empty_slot(rl, slot);
+		rds_rdma_empty_slot(rl, slot);
 		if (slot == tx->cork)
 			tx->cork = NULL;
-		tx->tail = slot_after(tx, tx->tail);
+		tx->tail = rds_rdma_slot_after(tx, tx->tail);
 		tx->room++;
 	} while (slot != last);
 }
@@ -85,7 +85,7 @@ void rds_rdma_tx_post(struct rds_rdma_link *rl, const struct ib_send_wr *wr)
 		rds_rdma_tx_give_up(rl, err, "posting a work request");
 }
 
-static void signal(struct rds_rdma_tx *tx, struct ib_send_wr *wr)
+static void rds_rdma_tx_signal(struct rds_rdma_tx *tx, struct ib_send_wr *wr)
 {
 	/* Soliciting as well lets a stock peer refill during a long message. */
 	wr->send_flags |= IB_SEND_SIGNALED | IB_SEND_SOLICITED;
@@ -93,7 +93,7 @@ static void signal(struct rds_rdma_tx *tx, struct ib_send_wr *wr)
 	tx->holding = false;
 }
 
-static void flush(struct rds_rdma_link *rl)
+static void rds_rdma_tx_flush(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
 	struct ib_send_wr *last;
@@ -104,14 +104,14 @@ static void flush(struct rds_rdma_link *rl)
 	last->next = NULL;
 	/* On a link that then goes idle, nothing else would free the memory. */
 	if (tx->holding)
-		signal(tx, last);
+		rds_rdma_tx_signal(tx, last);
 	tx->nr_wrs = 0;
 	rds_rdma_tx_post(rl, tx->wrs);
 }
 
 /* Fills in one of @sge for each fragment. */
-static bool map_payload(struct rds_rdma_link *rl, struct rds_rdma_slot *slot, struct rds_msg *msg,
-			u32 offset, u32 len, struct ib_sge *sge)
+static bool rds_rdma_map_payload(struct rds_rdma_link *rl, struct rds_rdma_slot *slot,
+				 struct rds_msg *msg, u32 offset, u32 len, struct ib_sge *sge)
 {
 	struct ib_device *ib = rl->dev->ib;
 
@@ -124,7 +124,7 @@ static bool map_payload(struct rds_rdma_link *rl, struct rds_rdma_slot *slot, st
 		*dma = ib_dma_map_page(ib, virt_to_page(frag), offset_in_page(frag), size,
 				       DMA_TO_DEVICE);
 		if (ib_dma_mapping_error(ib, *dma)) {
-			empty_slot(rl, slot);
+			rds_rdma_empty_slot(rl, slot);
 			rds_rdma_count(ib_tx_sg_mapping_failure);
 			rds_rdma_tx_give_up(rl, -ENOMEM, "mapping a fragment");
 			return false;
@@ -137,7 +137,7 @@ static bool map_payload(struct rds_rdma_link *rl, struct rds_rdma_slot *slot, st
 }
 
 /* Claims the queue entry and the credit for a frame, and fills in what rides on it. */
-static bool admit(struct rds_rdma_tx *tx, struct rds_hdr *hdr)
+static bool rds_rdma_tx_admit(struct rds_rdma_tx *tx, struct rds_hdr *hdr)
 {
 	if (!tx->room) {
 		rds_rdma_count(ib_tx_ring_full);
@@ -161,17 +161,18 @@ static bool admit(struct rds_rdma_tx *tx, struct rds_hdr *hdr)
 }
 
 /* Prepares one Send, of @len bytes at @offset in @msg.  Returns false if it must wait. */
-static bool add_send(struct rds_rdma_link *rl, struct rds_hdr *hdr, struct rds_msg *msg, u32 offset,
-		     u32 len, unsigned int flags)
+static bool rds_rdma_add_send(struct rds_rdma_link *rl, struct rds_hdr *hdr, struct rds_msg *msg,
+			      u32 offset, u32 len, unsigned int flags)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
 	struct rds_rdma_slot *slot = &tx->slots[tx->head];
-	bool copy = is_short(len);
+	bool copy = rds_rdma_tx_is_short(len);
 	u32 lkey = rl->dev->pd->local_dma_lkey;
 	struct ib_send_wr *wr = &tx->wrs[tx->nr_wrs];
 	struct ib_sge *sge = tx->sges[tx->nr_wrs];
 
-	if (!admit(tx, hdr) || (!copy && !map_payload(rl, slot, msg, offset, len, sge + 1)))
+	if (!rds_rdma_tx_admit(tx, hdr) ||
+	    (!copy && !rds_rdma_map_payload(rl, slot, msg, offset, len, sge + 1)))
 		return false;
 
 	sge[0] = (struct ib_sge){ slot->buf_dma, RDS_HDR_BYTES + (copy ? len : 0), lkey };
@@ -191,21 +192,21 @@ static bool add_send(struct rds_rdma_link *rl, struct rds_hdr *hdr, struct rds_m
 	};
 	/* siw lends the pages of a long unsignalled Send to TCP, beyond any completion. */
 	if (++tx->unsignalled >= tx->max_unsignalled || (!copy && rl->dev->iwarp))
-		signal(tx, wr);
+		rds_rdma_tx_signal(tx, wr);
 	/* A message asks for an acknowledgment when many are in flight. */
 	if (tx->may_pack && (hdr->flags & RDS_HDR_PACK ||
-			     (hdr->flags & RDS_HDR_WANT_ACK && is_short(hdr->len)))) {
-		signal(tx, wr);
+			     (hdr->flags & RDS_HDR_WANT_ACK && rds_rdma_tx_is_short(hdr->len)))) {
+		rds_rdma_tx_signal(tx, wr);
 		tx->cork = slot;
 	}
 
-	tx->head = slot_after(tx, tx->head);
+	tx->head = rds_rdma_slot_after(tx, tx->head);
 	if (++tx->nr_wrs == RDS_RDMA_TX_BATCH)
-		flush(rl);
+		rds_rdma_tx_flush(rl);
 	return true;
 }
 
-static bool add_fragment(struct rds_rdma_link *rl)
+static bool rds_rdma_add_fragment(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
 	struct rds_frame *frame = &tx->frame;
@@ -214,7 +215,7 @@ static bool add_fragment(struct rds_rdma_link *rl)
 	/* A stock peer sleeps until a frame is solicited. */
 	unsigned int flags = (last ? IB_SEND_SOLICITED : 0) | (tx->fence ? IB_SEND_FENCE : 0);
 
-	if (!tx->mute && !add_send(rl, &frame->hdr, frame->msg, tx->offset, len, flags))
+	if (!tx->mute && !rds_rdma_add_send(rl, &frame->hdr, frame->msg, tx->offset, len, flags))
 		return false;
 	tx->fence = false;
 	tx->offset += len;
@@ -226,13 +227,13 @@ static bool add_fragment(struct rds_rdma_link *rl)
 }
 
 /* Returns false if the current frame must go on its own. */
-static bool add_to_pack(struct rds_rdma_tx *tx)
+static bool rds_rdma_add_to_pack(struct rds_rdma_tx *tx)
 {
 	struct rds_frame *frame = &tx->frame;
 	u32 len = frame->hdr.len, room;
 	u8 *to;
 
-	if (!tx->cork || frame->ops || tx->mute || tx->fence || !is_short(len))
+	if (!tx->cork || frame->ops || tx->mute || tx->fence || !rds_rdma_tx_is_short(len))
 		return false;
 	if (!tx->pack)
 		tx->pack = rds_msg_alloc(RDS_FRAG_BYTES, GFP_ATOMIC | __GFP_NOWARN);
@@ -250,12 +251,12 @@ static bool add_to_pack(struct rds_rdma_tx *tx)
 	return true;
 }
 
-static bool send_pack(struct rds_rdma_link *rl)
+static bool rds_rdma_send_pack(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
 	struct rds_hdr hdr = { .len = tx->pack_len, .flags = RDS_HDR_PACK };
 
-	if (!add_send(rl, &hdr, tx->pack, 0, hdr.len, IB_SEND_SOLICITED))
+	if (!rds_rdma_add_send(rl, &hdr, tx->pack, 0, hdr.len, IB_SEND_SOLICITED))
 		return false;
 	rds_msg_put(tx->pack);
 	tx->pack = NULL;
@@ -264,18 +265,18 @@ static bool send_pack(struct rds_rdma_link *rl)
 }
 
 /* Takes the current frame a step further.  Returns false if it must wait. */
-static bool advance(struct rds_rdma_link *rl)
+static bool rds_rdma_tx_advance(struct rds_rdma_link *rl)
 {
-	if (add_to_pack(&rl->tx))
+	if (rds_rdma_add_to_pack(&rl->tx))
 		return true;
 	if (rl->tx.pack_len)
-		return send_pack(rl);
+		return rds_rdma_send_pack(rl);
 	if (!rl->tx.frame.ops)
-		return add_fragment(rl);
+		return rds_rdma_add_fragment(rl);
 	return false;
 }
 
-static bool next_frame(struct rds_rdma_link *rl)
+static bool rds_rdma_next_frame(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
 
@@ -294,7 +295,7 @@ static bool next_frame(struct rds_rdma_link *rl)
 }
 
 /* Posts all that can be posted. */
-static void pump(struct rds_rdma_link *rl, bool look_for_more)
+static void rds_rdma_tx_pump(struct rds_rdma_link *rl, bool look_for_more)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
 
@@ -302,20 +303,21 @@ static void pump(struct rds_rdma_link *rl, bool look_for_more)
 	if (tx->open && !list_empty(&tx->regs))
 		rds_rdma_regs_post(rl);
 	if (tx->open && tx->wide_due)
-		tx->wide_due = !add_send(rl, &(struct rds_hdr){ .flags = RDS_HDR_WIDE }, NULL, 0, 0,
-					 IB_SEND_SOLICITED);
+		tx->wide_due = !rds_rdma_add_send(rl, &(struct rds_hdr){ .flags = RDS_HDR_WIDE },
+						  NULL, 0, 0, IB_SEND_SOLICITED);
 
-	while (tx->open && (tx->frame.msg || (look_for_more && next_frame(rl))) && advance(rl))
+	while (tx->open && (tx->frame.msg || (look_for_more && rds_rdma_next_frame(rl))) &&
+	       rds_rdma_tx_advance(rl))
 		look_for_more = true;
 
 	if (tx->open && tx->pack_len && (!tx->cork || tx->ack_due))
-		send_pack(rl);
+		rds_rdma_send_pack(rl);
 	if (tx->open && (tx->ack_due || rds_credits_update_due(&tx->credits))) {
 		struct rds_hdr bare = {};
 
-		add_send(rl, &bare, NULL, 0, 0, IB_SEND_SOLICITED);
+		rds_rdma_add_send(rl, &bare, NULL, 0, 0, IB_SEND_SOLICITED);
 	}
-	flush(rl);
+	rds_rdma_tx_flush(rl);
 }
 
 void rds_rdma_xmit(struct rds_link *link, bool may_sleep)
@@ -325,37 +327,37 @@ void rds_rdma_xmit(struct rds_link *link, bool may_sleep)
 
 	guard(spinlock_bh)(&rl->tx.lock);
 	was_stalled = rl->tx.frame.msg;
-	pump(rl, true);
+	rds_rdma_tx_pump(rl, true);
 	/* The poll may be ignoring completions until the end of a message of the peer's. */
 	if (rl->tx.frame.msg && !was_stalled)
 		tasklet_schedule(&rl->poller);
 }
 
 /* Whatever stopped the queue left a frame in hand, so there is no need to look for one. */
-void rds_rdma_tx_update(struct rds_rdma_link *rl, const struct rds_rdma_news *news)
+void rds_rdma_tx_update(struct rds_rdma_link *rl, const struct rds_rdma_polled *polled)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
 
 	guard(spinlock_bh)(&tx->lock);
-	if (news->sent)
-		retire_through(rl, news->sent);
+	if (polled->sent)
+		rds_rdma_retire_through(rl, polled->sent);
 	if (tx->frame.ops)
 		queue_work(rds_rdma_workqueue, &rl->work);
-	rds_credits_add(&tx->credits, news->credits, news->posted);
-	tx->wide_due |= news->widened;
-	if (news->peer_widened)
+	rds_credits_add(&tx->credits, polled->credits, polled->posted);
+	tx->wide_due |= polled->widened;
+	if (polled->peer_widened)
 		tx->frame_bytes = RDS_RDMA_WIDE_FRAGS * RDS_FRAG_BYTES;
-	if (news->received)
-		tx->received = news->received;
-	tx->ack_due |= news->ack_wanted && tx->acked != tx->received;
+	if (polled->received)
+		tx->received = polled->received;
+	tx->ack_due |= polled->ack_wanted && tx->acked != tx->received;
 
-	pump(rl, false);
+	rds_rdma_tx_pump(rl, false);
 	if (tx->acked != tx->received && !timer_pending(&tx->ack_timer))
 		mod_timer(&tx->ack_timer, jiffies + ACK_DELAY);
 }
 
 /* So that the peer does not keep, and after a restart of ours resend, what has arrived. */
-static void ack_timer_expired(struct timer_list *timer)
+static void rds_rdma_ack_timer_expired(struct timer_list *timer)
 {
 	struct rds_rdma_link *rl = timer_container_of(rl, timer, tx.ack_timer);
 
@@ -364,7 +366,7 @@ static void ack_timer_expired(struct timer_list *timer)
 		return;
 	rds_rdma_count(ib_ack_send_delayed);
 	rl->tx.ack_due = true;
-	pump(rl, false);
+	rds_rdma_tx_pump(rl, false);
 }
 
 void rds_rdma_tx_open(struct rds_rdma_link *rl)
@@ -381,7 +383,7 @@ void rds_rdma_tx_open(struct rds_rdma_link *rl)
 void rds_rdma_tx_init(struct rds_rdma_link *rl)
 {
 	spin_lock_init(&rl->tx.lock);
-	timer_setup(&rl->tx.ack_timer, ack_timer_expired, 0);
+	timer_setup(&rl->tx.ack_timer, rds_rdma_ack_timer_expired, 0);
 	INIT_LIST_HEAD(&rl->tx.regs);
 	rl->tx.frame_bytes = RDS_FRAG_BYTES;
 }
@@ -414,7 +416,7 @@ int rds_rdma_tx_start(struct rds_rdma_link *rl)
 				return -ENOMEM;
 			}
 		}
-		tx->slots[i].cqe.done = sent;
+		tx->slots[i].cqe.done = rds_rdma_tx_sent;
 		tx->slots[i].buf = block + offset;
 		tx->slots[i].buf_dma = dma + offset;
 	}
@@ -428,7 +430,7 @@ void rds_rdma_tx_free(struct rds_rdma_link *rl)
 	for (u32 i = 0; tx->slots && i < tx->depth && tx->slots[i].buf; i++) {
 		struct rds_rdma_slot *slot = &tx->slots[i];
 
-		empty_slot(rl, slot);
+		rds_rdma_empty_slot(rl, slot);
 		if (i % SLOTS_PER_BLOCK == 0) {
 			ib_dma_unmap_single(rl->dev->ib, slot->buf_dma, BLOCK_BYTES, DMA_TO_DEVICE);
 			kfree(slot->buf);

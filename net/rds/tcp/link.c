@@ -26,14 +26,14 @@ void rds_tcp_fail(struct rds_tcp_link *tl, int err)
 	rds_link_lose(&tl->link, verdict);
 }
 
-static void note_connected(struct rds_tcp_link *tl)
+static void rds_tcp_note_connected(struct rds_tcp_link *tl)
 {
 	tl->connected = true;
 	tl->tx.una = tcp_sk(tl->sock->sk)->write_seq;
 	rds_stream_join(&tl->link);
 }
 
-static void state_change(struct sock *sk)
+static void rds_tcp_link_state_change(struct sock *sk)
 {
 	struct rds_tcp_link *tl = sk->sk_user_data;
 
@@ -42,17 +42,17 @@ static void state_change(struct sock *sk)
 	if (sk->sk_state != TCP_ESTABLISHED) {
 		rds_tcp_fail(tl, -READ_ONCE(sk->sk_err));
 	} else if (!tl->connected && !tl->prod) {
-		note_connected(tl);
+		rds_tcp_note_connected(tl);
 		queue_delayed_work(rds_tcp_workqueue, &tl->trust_work, TRUST_DELAY);
 	}
 }
 
-static void trust(struct work_struct *work)
+static void rds_tcp_link_trust(struct work_struct *work)
 {
 	rds_link_up(&container_of(to_delayed_work(work), struct rds_tcp_link, trust_work)->link);
 }
 
-static struct rds_tcp_link *alloc_link(struct rds_conn *conn, bool passive)
+static struct rds_tcp_link *rds_tcp_alloc_link(struct rds_conn *conn, bool passive)
 {
 	struct rds_tcp_link *tl = kzalloc(sizeof(*tl), GFP_KERNEL);
 
@@ -64,7 +64,7 @@ static struct rds_tcp_link *alloc_link(struct rds_conn *conn, bool passive)
 	tl->tn = net_generic(tl->link.net, rds_tcp_net_id);
 	tl->prod = !passive && !rds_key_is_lower(tl->link.key);
 	mutex_init(&tl->tx.mutex);
-	INIT_DELAYED_WORK(&tl->trust_work, trust);
+	INIT_DELAYED_WORK(&tl->trust_work, rds_tcp_link_trust);
 	INIT_DELAYED_WORK(&tl->rx.work, rds_tcp_rx_work);
 	INIT_DELAYED_WORK(&tl->tx.work, rds_tcp_tx_work);
 	return tl;
@@ -72,13 +72,13 @@ static struct rds_tcp_link *alloc_link(struct rds_conn *conn, bool passive)
 
 struct rds_link *rds_tcp_create(struct rds_conn *conn)
 {
-	struct rds_tcp_link *tl = alloc_link(conn, false);
+	struct rds_tcp_link *tl = rds_tcp_alloc_link(conn, false);
 
 	return tl ? &tl->link : NULL;
 }
 
 /* The callbacks all run under the socket's lock, so that is what guards them. */
-static void adopt(struct rds_tcp_link *tl, struct socket *sock)
+static void rds_tcp_link_adopt(struct rds_tcp_link *tl, struct socket *sock)
 {
 	int sndbuf = READ_ONCE(tl->tn->sndbuf), rcvbuf = READ_ONCE(tl->tn->rcvbuf);
 	struct sock *sk = sock->sk;
@@ -102,13 +102,13 @@ static void adopt(struct rds_tcp_link *tl, struct socket *sock)
 	sk->sk_user_data = tl;
 	sk->sk_data_ready = rds_tcp_data_ready;
 	sk->sk_write_space = rds_tcp_write_space;
-	sk->sk_state_change = state_change;
+	sk->sk_state_change = rds_tcp_link_state_change;
 	/* Never cleared, so that TCP tells us of every acknowledgment. */
 	set_bit(SOCK_NOSPACE, &sock->flags);
 
 	if (tl->link.passive) {
-		note_connected(tl);
-		state_change(sk);
+		rds_tcp_note_connected(tl);
+		rds_tcp_link_state_change(sk);
 	}
 	release_sock(sk);
 }
@@ -126,7 +126,7 @@ void rds_tcp_connect(struct rds_link *link)
 
 	err = sock_create_kern(link->net, local.sa.sa_family, SOCK_STREAM, IPPROTO_TCP, &sock);
 	if (!err) {
-		adopt(tl, sock);
+		rds_tcp_link_adopt(tl, sock);
 		err = kernel_bind(sock, (struct sockaddr_unsized *)&local, len);
 	}
 	if (err) {
@@ -141,14 +141,14 @@ void rds_tcp_connect(struct rds_link *link)
 /* Takes over @sock.  Even if the offer is refused, what has arrived is delivered. */
 void rds_tcp_offer(struct rds_conn *conn, struct socket *sock)
 {
-	struct rds_tcp_link *tl = alloc_link(conn, true);
+	struct rds_tcp_link *tl = rds_tcp_alloc_link(conn, true);
 
 	if (!tl) {
 		tcp_abort(sock->sk, ECONNABORTED);
 		sock_release(sock);
 		return;
 	}
-	adopt(tl, sock);
+	rds_tcp_link_adopt(tl, sock);
 	rds_tcp_read(tl);
 	if (rds_link_offer(&tl->link))
 		return;

@@ -4,7 +4,7 @@
 
 #define ACCEPT_RETRY (HZ / 10)
 
-static void key_of(const struct sock *sk, struct rds_key *key)
+static void rds_tcp_key_of(const struct sock *sk, struct rds_key *key)
 {
 	*key = (struct rds_key){ .type = RDS_TRANS_TCP };
 	ipv6_addr_set_v4mapped(sk->sk_rcv_saddr, &key->laddr);
@@ -20,18 +20,18 @@ static void key_of(const struct sock *sk, struct rds_key *key)
 #endif
 }
 
-static void reset(struct socket *sock)
+static void rds_tcp_listen_reset(struct socket *sock)
 {
 	tcp_abort(sock->sk, ECONNABORTED);
 	sock_release(sock);
 }
 
-static void take(struct rds_tcp_net *tn, struct socket *sock)
+static void rds_tcp_listen_take(struct rds_tcp_net *tn, struct socket *sock)
 {
 	struct rds_conn *conn;
 	struct rds_key key;
 
-	key_of(sock->sk, &key);
+	rds_tcp_key_of(sock->sk, &key);
 	conn = rds_conn_for_offer(tn->net, &rds_tcp_transport, &key, RDS_TCP_PORT);
 	if (conn && !rds_key_is_lower(&key)) {
 		rds_tcp_offer(conn, sock);
@@ -39,7 +39,7 @@ static void take(struct rds_tcp_net *tn, struct socket *sock)
 		return;
 	}
 
-	reset(sock);
+	rds_tcp_listen_reset(sock);
 	if (conn) {
 		rds_conn_prodded(conn);
 		rds_conn_put(conn);
@@ -50,30 +50,30 @@ static void take(struct rds_tcp_net *tn, struct socket *sock)
  * A stream from a peer that has overrun a socket can be neither read nor reset,
  * since TCP has acknowledged what it holds.  It waits, and so do those after it.
  */
-static bool must_wait(struct rds_tcp_net *tn, struct socket *sock)
+static bool rds_tcp_must_wait(struct rds_tcp_net *tn, struct socket *sock)
 {
 	struct rds_key key, other;
 
-	key_of(sock->sk, &key);
+	rds_tcp_key_of(sock->sk, &key);
 	if (rds_key_is_lower(&key))
 		return false;
 	for (unsigned int i = 0; i < tn->nr_waiting; i++) {
-		key_of(tn->waiting[i]->sk, &other);
+		rds_tcp_key_of(tn->waiting[i]->sk, &other);
 		if (!memcmp(&key, &other, sizeof(key)))
 			return true;
 	}
 	return rds_peer_is_overrun(tn->net, &key);
 }
 
-static void take_or_keep(struct rds_tcp_net *tn, struct socket *sock)
+static void rds_tcp_take_or_keep(struct rds_tcp_net *tn, struct socket *sock)
 {
-	if (must_wait(tn, sock))
+	if (rds_tcp_must_wait(tn, sock))
 		tn->waiting[tn->nr_waiting++] = sock;
 	else
-		take(tn, sock);
+		rds_tcp_listen_take(tn, sock);
 }
 
-static void accept_all(struct work_struct *work)
+static void rds_tcp_accept_all(struct work_struct *work)
 {
 	struct rds_tcp_net *tn = container_of(to_delayed_work(work), struct rds_tcp_net,
 					      accept_work);
@@ -83,21 +83,21 @@ static void accept_all(struct work_struct *work)
 
 	tn->nr_waiting = 0;
 	for (unsigned int i = 0; i < nr_kept; i++)
-		take_or_keep(tn, tn->waiting[i]);
+		rds_tcp_take_or_keep(tn, tn->waiting[i]);
 
 	/* A bounded round, so that stopping the listener never waits for a flood. */
 	for (unsigned int i = 0; i < RDS_TCP_BACKLOG && !err; i++) {
 		err = tn->nr_waiting < RDS_TCP_BACKLOG ?
 		      kernel_accept(tn->listener, &sock, O_NONBLOCK) : -ENOBUFS;
 		if (!err)
-			take_or_keep(tn, sock);
+			rds_tcp_take_or_keep(tn, sock);
 	}
 	if (err != -EAGAIN || tn->nr_waiting)
 		queue_delayed_work(rds_tcp_workqueue, &tn->accept_work, err ? ACCEPT_RETRY : 0);
 }
 
 /* New sockets inherit this callback, but not the pointer. */
-static void listener_ready(struct sock *sk)
+static void rds_tcp_listener_ready(struct sock *sk)
 {
 	struct rds_tcp_net *tn;
 
@@ -121,11 +121,11 @@ int rds_tcp_listen(struct rds_tcp_net *tn)
 	if (err)
 		return err;
 
-	INIT_DELAYED_WORK(&tn->accept_work, accept_all);
+	INIT_DELAYED_WORK(&tn->accept_work, rds_tcp_accept_all);
 	sk = tn->listener->sk;
 	sk->sk_reuse = SK_CAN_REUSE;
 	sk->sk_ipv6only = false;
-	sk->sk_data_ready = listener_ready;
+	sk->sk_data_ready = rds_tcp_listener_ready;
 	__rcu_assign_sk_user_data_with_flags(sk, tn, SK_USER_DATA_NOCOPY);
 
 	err = kernel_bind(tn->listener, (struct sockaddr_unsized *)&any, sizeof(any)) ?:
@@ -141,7 +141,7 @@ void rds_tcp_unlisten(struct rds_tcp_net *tn)
 {
 	disable_delayed_work_sync(&tn->accept_work);
 	while (tn->nr_waiting)
-		reset(tn->waiting[--tn->nr_waiting]);
+		rds_tcp_listen_reset(tn->waiting[--tn->nr_waiting]);
 	rcu_assign_sk_user_data(tn->listener->sk, NULL);
 	sock_release(tn->listener);
 }

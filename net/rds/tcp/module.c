@@ -8,12 +8,12 @@
 struct workqueue_struct *rds_tcp_workqueue;
 unsigned int rds_tcp_net_id;
 
-static enum rdma_reason check_addr(struct net *net, const struct rds_addr *addr)
+static enum rdma_reason rds_tcp_check_addr(struct net *net, const struct rds_addr *addr)
 {
 	return RDMA_REASON_NONE;
 }
 
-static void add_counters(struct net *net, struct rds_info *info)
+static void rds_tcp_add_counters(struct net *net, struct rds_info *info)
 {
 	static const char *const names[] = { RDS_TCP_COUNTERS(RDS_COUNTER_NAME) };
 	struct rds_tcp_net *tn = net_generic(net, rds_tcp_net_id);
@@ -27,7 +27,7 @@ const struct rds_transport rds_tcp_transport = {
 	.type = RDS_TRANS_TCP,
 	.max_paths = RDS_MAX_PATHS,
 	.stream = true,
-	.check_addr = check_addr,
+	.check_addr = rds_tcp_check_addr,
 	.create = rds_tcp_create,
 	.connect = rds_tcp_connect,
 	.accept = rds_link_up,
@@ -36,13 +36,13 @@ const struct rds_transport rds_tcp_transport = {
 	.drain = rds_tcp_drain,
 	.close = rds_tcp_close,
 	.free = rds_tcp_free,
-	.counters = add_counters,
+	.counters = rds_tcp_add_counters,
 	.describe = rds_tcp_describe,
 };
 
 /* A new size applies to new sockets, so the links are replaced. */
-static int buffer_sysctl(sysctl_const struct ctl_table *table, int write, void *buf,
-			 size_t *len, loff_t *pos)
+static int rds_tcp_buffer_sysctl(sysctl_const struct ctl_table *table, int write, void *buf,
+				 size_t *len, loff_t *pos)
 {
 	struct rds_tcp_net *tn = table->extra2;
 	struct ctl_table plain = *table;
@@ -55,7 +55,7 @@ static int buffer_sysctl(sysctl_const struct ctl_table *table, int write, void *
 	return err;
 }
 
-static int register_sysctls(struct rds_tcp_net *tn)
+static int rds_tcp_register_sysctls(struct rds_tcp_net *tn)
 {
 	static int min_sndbuf = SOCK_MIN_SNDBUF, min_rcvbuf = SOCK_MIN_RCVBUF;
 	struct ctl_table *table = tn->sysctl_table;
@@ -65,7 +65,7 @@ static int register_sysctls(struct rds_tcp_net *tn)
 		.data = &tn->sndbuf,
 		.maxlen = sizeof(int),
 		.mode = 0644,
-		.proc_handler = buffer_sysctl,
+		.proc_handler = rds_tcp_buffer_sysctl,
 		.extra1 = &min_sndbuf,
 		.extra2 = tn,
 	};
@@ -78,7 +78,7 @@ static int register_sysctls(struct rds_tcp_net *tn)
 	return tn->sysctls ? 0 : -ENOMEM;
 }
 
-static int __net_init tcp_net_init(struct net *net)
+static int __net_init rds_tcp_net_init(struct net *net)
 {
 	struct rds_tcp_net *tn = net_generic(net, rds_tcp_net_id);
 	int err;
@@ -87,7 +87,7 @@ static int __net_init tcp_net_init(struct net *net)
 	tn->counters = alloc_percpu(struct rds_tcp_counters);
 	if (!tn->counters)
 		return -ENOMEM;
-	err = register_sysctls(tn);
+	err = rds_tcp_register_sysctls(tn);
 	if (err)
 		goto free_counters;
 	err = rds_tcp_listen(tn);
@@ -100,7 +100,7 @@ free_counters:
 	return err;
 }
 
-static void __net_exit tcp_net_exit(struct net *net)
+static void __net_exit rds_tcp_net_exit(struct net *net)
 {
 	struct rds_tcp_net *tn = net_generic(net, rds_tcp_net_id);
 
@@ -113,8 +113,8 @@ static void __net_exit tcp_net_exit(struct net *net)
 }
 
 static struct pernet_operations tcp_net_ops = {
-	.init = tcp_net_init,
-	.exit = tcp_net_exit,
+	.init = rds_tcp_net_init,
+	.exit = rds_tcp_net_exit,
 	.id = &rds_tcp_net_id,
 	.size = sizeof(struct rds_tcp_net),
 };

@@ -13,7 +13,7 @@ struct reader {
 };
 
 /* Acts on a whole header or a whole payload.  Returns false if it must be tried again. */
-static bool advance(struct reader *reader)
+static bool rds_tcp_rx_advance(struct reader *reader)
 {
 	struct rds_tcp_link *tl = reader->tl;
 	struct rds_tcp_rx *rx = &tl->rx;
@@ -45,7 +45,7 @@ static bool advance(struct reader *reader)
 }
 
 /* Returns where the next bytes go, or NULL to leave them in the socket for now. */
-static void *next_room(struct reader *reader, u32 *room)
+static void *rds_tcp_next_room(struct reader *reader, u32 *room)
 {
 	struct rds_tcp_link *tl = reader->tl;
 	struct rds_tcp_rx *rx = &tl->rx;
@@ -61,21 +61,22 @@ static void *next_room(struct reader *reader, u32 *room)
 	return to;
 }
 
-static int consume(read_descriptor_t *desc, struct sk_buff *skb, unsigned int offset, size_t len)
+static int rds_tcp_rx_consume(read_descriptor_t *desc, struct sk_buff *skb, unsigned int offset,
+			      size_t len)
 {
 	struct reader *reader = desc->arg.data;
 	size_t used = 0;
 
 	while (used < len) {
 		u32 part;
-		void *to = next_room(reader, &part);
+		void *to = rds_tcp_next_room(reader, &part);
 
 		part = min_t(size_t, part, len - used);
 		if (!to || skb_copy_bits(skb, offset + used, to, part))
 			goto stop;
 		used += part;
 		WRITE_ONCE(reader->tl->rx.got, reader->tl->rx.got + part);
-		if (!advance(reader))
+		if (!rds_tcp_rx_advance(reader))
 			goto stop;
 	}
 	return used;
@@ -85,13 +86,13 @@ stop:
 }
 
 /* Takes what the socket holds; false if some is left.  The caller has its lock. */
-static bool read_socket(struct rds_tcp_link *tl, gfp_t gfp, bool despite_pause)
+static bool rds_tcp_read_socket(struct rds_tcp_link *tl, gfp_t gfp, bool despite_pause)
 {
 	struct reader reader = { tl, gfp, despite_pause };
 	read_descriptor_t desc = { .arg.data = &reader, .count = 1 };
 
-	if (!tl->rx.broken && advance(&reader))
-		tcp_read_sock(tl->sock->sk, &desc, consume);
+	if (!tl->rx.broken && rds_tcp_rx_advance(&reader))
+		tcp_read_sock(tl->sock->sk, &desc, rds_tcp_rx_consume);
 	if (reader.short_of_memory)
 		queue_delayed_work(rds_tcp_workqueue, &tl->rx.work, MEMORY_RETRY);
 	return !reader.paused && !reader.short_of_memory;
@@ -106,7 +107,7 @@ bool rds_tcp_drain(struct rds_link *link, bool despite_pause)
 
 	lock_sock(tl->sock->sk);
 	WRITE_ONCE(tl->rx.has_turn, true);
-	empty = read_socket(tl, gfp, despite_pause);
+	empty = rds_tcp_read_socket(tl, gfp, despite_pause);
 	release_sock(tl->sock->sk);
 	return empty;
 }
@@ -128,7 +129,7 @@ void rds_tcp_data_ready(struct sock *sk)
 		return;
 	rds_tcp_count(tl->tn, tcp_data_ready_calls);
 	if (tl->rx.has_turn)
-		read_socket(tl, GFP_ATOMIC | __GFP_NOWARN, false);
+		rds_tcp_read_socket(tl, GFP_ATOMIC | __GFP_NOWARN, false);
 	else
 		queue_delayed_work(rds_tcp_workqueue, &tl->rx.work, 0);
 }

@@ -5,7 +5,7 @@
 #define SEND_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL)
 
 /* The header, with the payload too if that is short. */
-static int send_copied(struct rds_tcp_link *tl)
+static int rds_tcp_send_copied(struct rds_tcp_link *tl)
 {
 	struct rds_msg *msg = tl->tx.frame.msg;
 	struct msghdr mh = { .msg_flags = SEND_FLAGS | (msg->vecs ? MSG_MORE : 0) };
@@ -19,7 +19,7 @@ static int send_copied(struct rds_tcp_link *tl)
 	return sock_sendmsg(tl->sock, &mh);
 }
 
-static int send_pages(struct rds_tcp_link *tl)
+static int rds_tcp_send_pages(struct rds_tcp_link *tl)
 {
 	struct msghdr mh = { .msg_flags = SEND_FLAGS };
 	struct rds_msg *msg = tl->tx.frame.msg;
@@ -32,7 +32,7 @@ static int send_pages(struct rds_tcp_link *tl)
 	return sock_sendmsg(tl->sock, &mh);
 }
 
-static void wait_for_room(struct rds_tcp_link *tl)
+static void rds_tcp_wait_for_room(struct rds_tcp_link *tl)
 {
 	rds_tcp_count(tl->tn, tcp_sndbuf_full);
 	WRITE_ONCE(tl->tx.blocked, true);
@@ -42,7 +42,7 @@ static void wait_for_room(struct rds_tcp_link *tl)
 		queue_delayed_work(rds_tcp_workqueue, &tl->tx.work, 1);
 }
 
-static void send_frames(struct rds_tcp_link *tl)
+static void rds_tcp_send_frames(struct rds_tcp_link *tl)
 {
 	struct rds_tcp_tx *tx = &tl->tx;
 	int sent;
@@ -58,9 +58,9 @@ static void send_frames(struct rds_tcp_link *tl)
 		}
 
 		if (tx->sent < RDS_HDR_BYTES || !tx->frame.msg->vecs)
-			sent = send_copied(tl);
+			sent = rds_tcp_send_copied(tl);
 		else
-			sent = send_pages(tl);
+			sent = rds_tcp_send_pages(tl);
 		if (sent <= 0)
 			break;
 
@@ -72,7 +72,7 @@ static void send_frames(struct rds_tcp_link *tl)
 		}
 	}
 	if (sent == -EAGAIN)
-		wait_for_room(tl);
+		rds_tcp_wait_for_room(tl);
 	else
 		rds_tcp_fail(tl, sent);
 }
@@ -84,12 +84,12 @@ void rds_tcp_xmit(struct rds_link *link, bool may_sleep)
 	if (!may_sleep)
 		mod_delayed_work(rds_tcp_workqueue, &tl->tx.work, 0);
 	else if (!READ_ONCE(tl->tx.blocked))
-		send_frames(tl);
+		rds_tcp_send_frames(tl);
 }
 
 void rds_tcp_tx_work(struct work_struct *work)
 {
-	send_frames(container_of(to_delayed_work(work), struct rds_tcp_link, tx.work));
+	rds_tcp_send_frames(container_of(to_delayed_work(work), struct rds_tcp_link, tx.work));
 }
 
 /* The caller has the socket's lock. */

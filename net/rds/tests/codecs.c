@@ -57,14 +57,14 @@ static void checksum_catches_every_flipped_bit(struct kunit *test)
 
 static void greeting_fits(struct kunit *test)
 {
-	struct rds_hdr hdr = { .npaths = 8, .generation = 7, .version = RDS_KIN_VERSION };
+	struct rds_hdr hdr = { .npaths = 8, .generation = 7, .version = RDS_HAWSER_VERSION };
 	u8 wire[RDS_HDR_BYTES];
 
 	rds_hdr_encode(&hdr, wire, true);
 	KUNIT_EXPECT_EQ(test, rds_hdr_decode(&hdr, wire, true), RDS_HDR_OK);
 	KUNIT_EXPECT_EQ(test, hdr.npaths, 8);
 	KUNIT_EXPECT_EQ(test, hdr.generation, 7);
-	KUNIT_EXPECT_EQ(test, hdr.version, RDS_KIN_VERSION);
+	KUNIT_EXPECT_EQ(test, hdr.version, RDS_HAWSER_VERSION);
 }
 
 static void length_is_bounded(struct kunit *test)

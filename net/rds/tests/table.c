@@ -73,9 +73,9 @@ static void destroy_always_ends(struct kunit *test)
 {
 	for (u8 state = 0; state < RDS_NR_STATES; state++)
 		for (u8 noise = 0; noise < RDS_NR_INPUTS; noise++) {
-			u8 doomed = next_state(next_state(state, RDS_IN_DESTROY), noise);
+			u8 retired = next_state(next_state(state, RDS_IN_DESTROY), noise);
 
-			KUNIT_EXPECT_EQ(test, next_state(doomed, RDS_IN_CLOSED), RDS_DEAD);
+			KUNIT_EXPECT_EQ(test, next_state(retired, RDS_IN_CLOSED), RDS_DEAD);
 		}
 }
 

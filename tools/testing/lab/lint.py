@@ -20,6 +20,7 @@ EXEMPT = {
     r"net/sunrpc/xprtrdma/tests/header_test\.c": "COMPLEX_MACRO",  # lists of words
     r"tools/testing/modules/saboteur/": "CONST_STRUCT,MACRO_ARG_PRECEDENCE",  # it rewrites ops
     r"tools/testing/adapters/": "CONST_STRUCT",  # and so do these
+    r"tools/testing/adapters/adapter_charges": "COMPLEX_MACRO,MACRO_ARG_PRECEDENCE,MACRO_ARG_REUSE",
     r"compat/": "COMPLEX_MACRO,MACRO_ARG_UNUSED,MACRO_ARG_REUSE,MACRO_ARG_PRECEDENCE,ENOSYS",
     r"include/rdma/cm_reason": "COMPLEX_MACRO,MACRO_ARG_UNUSED",
     r".*/kdapl/(ep_fsm\.[ch]|table\.c)": "COMPLEX_MACRO,MACRO_ARG_UNUSED",
@@ -33,6 +34,18 @@ EXEMPT = {
     r"net/rds/(conn|net|transport|rdma/rdma|tcp/tcp)\.h|net/rds/info\.c":
         "COMPLEX_MACRO,MACRO_ARG_PRECEDENCE,TRAILING_SEMICOLON",
     r"tools/(?!testing/modules/)|samples/rds/": "CAMELCASE,PREFER_DEFINED_ATTRIBUTE_MACRO",
+}
+
+# How each module's functions start. An attribute's must be named after it.
+PREFIXES = {
+    "drivers/infiniband/core/cm/": "cm_|ib_|ibcm_",
+    "drivers/infiniband/core/cma/": "cma_|rdma_|__rdma_",
+    "drivers/infiniband/core/cmlib/": "rdma_|__rdma_|flight_|mailbox_|mpath_|outage_|survey_",
+    "drivers/infiniband/core/iwcm/": "iwcm_|iw_",
+    "drivers/infiniband/core/ucma/": "ucma_|abi_version_show",
+    "drivers/infiniband/ulp/kdapl/": "kdapl_|dat_",
+    "net/rds/": "rds_",
+    "net/sunrpc/xprtrdma/": "rpcrdma_",
 }
 
 
@@ -85,6 +98,17 @@ def include_rules(files: list[str]) -> Iterator[str]:
         yield from (f"{name}: {complaint}" for complaint in includes.check(name))
 
 
+def function_names(files: list[str]) -> Iterator[str]:
+    """A name in an oops or a profile must say whose it is."""
+    for folder, prefixes in PREFIXES.items():
+        for name in files:
+            if name.startswith(folder) and name.endswith(".c") and "/tests/" not in name:
+                for function in re.findall(r"^(?:[a-z].*[ *])?([a-z_]\w*)\([^;{]*\)\n\{",
+                                           (TOP / name).read_text(), re.M):
+                    if not re.match(prefixes, function):
+                        yield f"{name}: {function}() does not start with {prefixes}"
+
+
 def shellcheck(files: list[str]) -> Iterator[str]:
     if names := _written_in(files, ".sh", rb"sh\b"):
         yield _run("shellcheck", "--format=gcc", *names)
@@ -134,8 +158,8 @@ def manual(files: list[str]) -> Iterator[str]:
                 yield f"{name}: a rule runs into text: {line}"
 
 
-CHECKS = [include_rules, shellcheck, flake8, mypy, kernel_doc, manual, checkpatch,
-          sparse_and_warnings]
+CHECKS = [include_rules, function_names, shellcheck, flake8, mypy, kernel_doc, manual,
+          checkpatch, sparse_and_warnings]
 
 
 def files_in(*paths: str) -> list[str]:

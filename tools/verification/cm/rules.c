@@ -38,7 +38,7 @@ static const u8 after_event[NR_BELIEFS][CM_NR_EVENTS] = {
 #define REJECTED	(IN(REJ) | IN(REJ_STALE))
 
 /* The inputs that a consumer must be told of. */
-static const u64 news_to[NR_BELIEFS] = {
+static const u64 inputs_told[NR_BELIEFS] = {
 	[ASKED]		= REJECTED | IN(REP) | IN(GIVE_UP),
 	[OFFERED]	= REJECTED,
 	[ACCEPTED]	= REJECTED | IN(RTU) | IN(COMM_EST) | IN(DREQ) | IN(GIVE_UP),
@@ -108,7 +108,7 @@ static void check_duties(const struct id *id, enum cm_input input, const struct 
 	bool repeat = input == (id->belief == OFFERED ? CM_IN_REQ_AGAIN : CM_IN_REP_AGAIN);
 	bool done = id->belief == OVER || id->belief == NO_CONSUMER;
 
-	REQUIRE(cell->event || !(news_to[id->belief] >> input & 1), "the consumer is not told");
+	REQUIRE(cell->event || !(inputs_told[id->belief] >> input & 1), "the consumer is not told");
 	REQUIRE(cell->action || !(repeat && owes_answer(id) && id->kept.kind == CM_MRA),
 		"a repeat draws no MRA from a consumer that has asked for time");
 	REQUIRE(cell->action || !((input == CM_IN_DREQ && done) || input == CM_IN_DREQ_OVERDUE),

@@ -5,7 +5,7 @@
  */
 #include "fsm.h"
 
-static enum cm_input classify_rej(const struct cm_view *view, const struct cm_msg *rej)
+static enum cm_input cm_classify_rej(const struct cm_view *view, const struct cm_msg *rej)
 {
 	bool stale = rej->code == CM_REJ_STALE;
 
@@ -28,7 +28,7 @@ static enum cm_input classify_rej(const struct cm_view *view, const struct cm_ms
 	return stale ? CM_IN_REJ_STALE : CM_IN_REJ;
 }
 
-static enum cm_input classify_dreq(const struct cm_view *view, const struct cm_msg *dreq)
+static enum cm_input cm_classify_dreq(const struct cm_view *view, const struct cm_msg *dreq)
 {
 	if (dreq->qpn != view->local_qpn)
 		return CM_IN_DREQ_WRONG_QPN;
@@ -43,7 +43,7 @@ enum cm_input cm_classify(const struct cm_view *view, const struct cm_msg *msg)
 	if (msg->kind == CM_SIDR_REP)
 		return CM_IN_SIDR_REP;
 	if (msg->kind == CM_REJ)
-		return classify_rej(view, msg);
+		return cm_classify_rej(view, msg);
 	if (msg->kind == CM_MRA && msg->subject == CM_ABOUT_REQ)
 		return CM_IN_MRA_OF_REQ;
 	if (msg->kind == CM_REP && cm_awaits_rep(view->state))
@@ -63,7 +63,7 @@ enum cm_input cm_classify(const struct cm_view *view, const struct cm_msg *msg)
 	case CM_RTU:
 		return CM_IN_RTU;
 	case CM_DREQ:
-		return classify_dreq(view, msg);
+		return cm_classify_dreq(view, msg);
 	case CM_DREP:
 		return CM_IN_DREP;
 	default:

@@ -197,7 +197,7 @@ void cm_id_destroy(struct cm_id *id, int error)
 	}
 	if (!cm_step(id, &step) && cm_traits[id->state].orphan) {
 		/* A deleted GID keeps its index for as long as anything holds it. */
-		cm_av_loosen(&id->av);
+		cm_av_drop_gid(&id->av);
 		cm_av_free(&id->alt_av);
 		if (!cm_orphan_adopt(id))
 			cm_orphan_end(id);

@@ -58,8 +58,8 @@ struct cm_wait {
 	unsigned long ends;	/* the deadline; afterwards, when it did end */
 	u32 sends;		/* of any kind; 0 while the pacer holds it back */
 	u32 posted;		/* the port's count after the latest */
-	u16 hindrance;		/* why the latest could not leave, or NONE */
-	u16 last_hindrance;	/* the same for the latest that could not */
+	u16 send_error;		/* why the latest could not leave, or NONE */
+	u16 last_send_error;	/* the same for the latest that could not */
 	u32 unsent;		/* how many could not */
 	bool fixed;		/* stock's timers alone */
 	bool bounded;		/* by the consumer, so an MRA adds no time */
@@ -285,7 +285,7 @@ bool cm_drep_overdue(struct cm_id *id);
 void cm_wait_begin(struct cm_id *id, enum cm_kind kind);
 void cm_wait_sent(struct cm_id *id, bool request);
 void cm_wait_schedule(struct cm_id *id);
-void cm_wait_expire(struct cm_id *id, bool clogs);
+void cm_wait_expire(struct cm_id *id, bool stalls_qp1);
 void cm_wait_extend(struct cm_id *id, u32 service_timeout);
 bool cm_wait_outlasts_stale(struct cm_id *id);
 void cm_wait_refused(struct cm_id *id);

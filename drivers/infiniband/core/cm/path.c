@@ -37,7 +37,7 @@ void cm_av_free(struct cm_av **av)
 }
 
 /* Let go of a RoCE GID.  cm_port_post_afresh() can still send from its address. */
-void cm_av_loosen(struct cm_av *av)
+void cm_av_drop_gid(struct cm_av *av)
 {
 	if (av->ah.type == RDMA_AH_ATTR_TYPE_ROCE)
 		cm_av_release(av);
@@ -59,7 +59,7 @@ static struct net *cm_source_net(const struct cm_source *source)
  * 3 s to fail.  So of the repeats that stock would not send, only enough leave for a
  * host that is not answering to keep ARP asking.  Process context; uses no GID.
  */
-bool cm_av_would_clog(const struct cm_av *av)
+bool cm_av_would_stall_qp1(const struct cm_av *av)
 {
 	struct cm_device *dev = av->port->dev;
 	unsigned long next = READ_ONCE(dev->next_arp);

@@ -10,8 +10,8 @@ int cm_av_from_path(struct cm_av *av, struct cm_device *dev, struct sa_path_rec 
 enum rdma_network_type cm_rx_network(const struct cm_rx *rx);
 bool cm_av_peek_back(struct cm_rx *rx);
 int cm_av_resolve_back(struct cm_rx *rx);
-bool cm_av_would_clog(const struct cm_av *av);
-void cm_av_loosen(struct cm_av *av);
+bool cm_av_would_stall_qp1(const struct cm_av *av);
+void cm_av_drop_gid(struct cm_av *av);
 void cm_av_release(struct cm_av *av);
 int cm_av_alloc(struct cm_av **av, struct cm_device *dev, struct sa_path_rec *path);
 void cm_av_free(struct cm_av **av);

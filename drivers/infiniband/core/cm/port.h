@@ -76,7 +76,7 @@ struct cm_device {
 	__be64 guid;
 	u8 ack_delay;
 	u32 quirks;
-	unsigned long next_arp;		/* see cm_av_would_clog() */
+	unsigned long next_arp;		/* see cm_av_would_stall_qp1() */
 	u32 hash_seed;
 	atomic_t sending;
 	atomic_t held;

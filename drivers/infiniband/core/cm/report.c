@@ -83,7 +83,7 @@ static bool cm_consumer_reports(const struct cm_id *id, enum rdma_reason reason)
 {
 	bool about_close = reason == RDMA_REASON_IB_DREQ_UNANSWERED ||
 			   reason == RDMA_REASON_IB_DREQ_LATE ||
-			   (id->state == CM_ORPHAN_TIMEWAIT && reason == id->wait.last_hindrance);
+			   (id->state == CM_ORPHAN_TIMEWAIT && reason == id->wait.last_send_error);
 
 	return id->flags & IB_CM_ID_REPORTED && reason != RDMA_REASON_IB_CLOSE_CUT_SHORT &&
 	       !(about_close && cm_traits[id->state].orphan);

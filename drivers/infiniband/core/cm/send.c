@@ -68,7 +68,7 @@ static int cm_posted(struct cm_id *id, int err)
 {
 	switch (err) {
 	case 0:
-		id->wait.hindrance = RDMA_REASON_NONE;
+		id->wait.send_error = RDMA_REASON_NONE;
 		return 0;
 	case -ENOLINK:
 		cm_wait_unsent(id, READ_ONCE(id->av.port->qp1.stopped) ? RDMA_REASON_IB_QP1_DOWN :
@@ -87,7 +87,7 @@ static int cm_posted(struct cm_id *id, int err)
 	default:
 		cm_wait_unsent(id, RDMA_REASON_IB_SEND_FAILED);
 	}
-	rdma_flight_count(&init_net, id->wait.hindrance);
+	rdma_flight_count(&init_net, id->wait.send_error);
 	return err;
 }
 
@@ -175,7 +175,7 @@ static void cm_resend(struct cm_id *id, bool early)
 		cm_kept_copy(id, &mad);
 	id->wait.early = early;
 	cm_post(id, &mad);
-	if (!id->wait.hindrance && id->wait.sends)
+	if (!id->wait.send_error && id->wait.sends)
 		cm_count(id->av.port, CM_TX_RETRIES, kind);
 	cm_wait_sent(id, cm_is_request(kind) && !early);
 }

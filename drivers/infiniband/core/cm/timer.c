@@ -109,7 +109,7 @@ void cm_timer_keepalive(struct cm_id *id)
 	if (dead) {
 		id->send_status = IB_WC_RESP_TIMEOUT_ERR;
 		id->note = id->note ?: IB_CM_NOTE_FAILED;
-		cm_step_timed_out(id, CM_IN_PEER_SILENT, id->wait.hindrance);
+		cm_step_timed_out(id, CM_IN_PEER_SILENT, id->wait.send_error);
 		return;
 	}
 	if (probe)
@@ -171,7 +171,7 @@ void cm_timer_follow(struct cm_id *id, enum cm_state from, const struct cm_step 
 }
 
 /* A route cannot be looked up under the id's lock. */
-static bool cm_repeat_would_clog(struct cm_id *id)
+static bool cm_repeat_would_stall_qp1(struct cm_id *id)
 {
 	struct cm_av av;
 
@@ -182,19 +182,19 @@ static bool cm_repeat_would_clog(struct cm_id *id)
 			return false;
 		av = id->av;
 	}
-	return cm_av_would_clog(&av);
+	return cm_av_would_stall_qp1(&av);
 }
 
 static void cm_timer_check(struct cm_id *id)
 {
-	bool clogs = cm_repeat_would_clog(id);
+	bool stalls_qp1 = cm_repeat_would_stall_qp1(id);
 	unsigned long flags;
 
 	spin_lock_irqsave(&id->lock, flags);
 	/* A step may have set the timer anew while this expiry waited for the lock. */
 	switch (time_before(cm_now(id), id->due) ? CM_TIMER_OFF : cm_traits[id->state].timer) {
 	case CM_TIMER_RETRY:
-		cm_wait_expire(id, clogs);
+		cm_wait_expire(id, stalls_qp1);
 		break;
 	case CM_TIMER_TIMEWAIT:
 	case CM_TIMER_REMEMBER:

@@ -262,7 +262,7 @@ static void cm_wait_back_off(struct cm_id *id)
 	id->wait.backoff_ms = cm_wait_backoff_ms(id) * 2;
 }
 
-static void cm_wait_try(struct cm_id *id, bool clogs)
+static void cm_wait_try(struct cm_id *id, bool stalls_qp1)
 {
 	struct cm_wait *wait = &id->wait;
 
@@ -274,26 +274,26 @@ static void cm_wait_try(struct cm_id *id, bool clogs)
 		/* It has waited long enough for its turn. */
 		id->pacer_due |= cm_pacer_leave(id);
 	}
-	if (clogs && wait->sends && cm_traits[id->state].orphan)
+	if (stalls_qp1 && wait->sends && cm_traits[id->state].orphan)
 		cm_wait_schedule(id);
 	else
 		cm_step(id, &(struct cm_step){ CM_IN_RETRY });
 	wait->ahead = false;
 }
 
-static void cm_wait_repeat_early(struct cm_id *id, bool clogs)
+static void cm_wait_repeat_early(struct cm_id *id, bool stalls_qp1)
 {
 	cm_wait_back_off(id);
 	if (id->wait.refused) {
 		cm_step(id, &(struct cm_step){ CM_IN_RETRY });
 		return;
 	}
-	if (clogs || !cm_peer_spend_repeat(id->peer)) {
+	if (stalls_qp1 || !cm_peer_spend_repeat(id->peer)) {
 		cm_wait_schedule(id);
 		return;
 	}
 	cm_step(id, &(struct cm_step){ CM_IN_RETRY, .early = true });
-	if (id->kept_kind == CM_DREQ && !id->wait.hindrance &&
+	if (id->kept_kind == CM_DREQ && !id->wait.send_error &&
 	    cm_now(id) - id->wait.began >= msecs_to_jiffies(CM_DREP_GRACE_MS)) {
 		id->wait.probing = true;
 		cm_send_probe(id);
@@ -324,8 +324,8 @@ static void cm_wait_postpone(struct cm_id *id)
 /* A message could not leave, whether that was known at once or only later. */
 void cm_wait_unsent(struct cm_id *id, enum rdma_reason reason)
 {
-	id->wait.hindrance = reason;
-	id->wait.last_hindrance = reason;
+	id->wait.send_error = reason;
+	id->wait.last_send_error = reason;
 	id->wait.unsent++;
 }
 
@@ -344,14 +344,14 @@ enum rdma_reason cm_wait_obstacle(const struct cm_id *id)
 {
 	const struct cm_wait *wait = &id->wait;
 
-	if (wait->hindrance || (wait->unsent && wait->unsent + 1 >= wait->sends))
-		return wait->last_hindrance;
+	if (wait->send_error || (wait->unsent && wait->unsent + 1 >= wait->sends))
+		return wait->last_send_error;
 	return id->av.port && cm_port_is_down(id->av.port) ? RDMA_REASON_PORT_DOWN :
 							     RDMA_REASON_NONE;
 }
 
-/* With @clogs, only what stock would send is sent. */
-void cm_wait_expire(struct cm_id *id, bool clogs)
+/* With @stalls_qp1, only what stock would send is sent. */
+void cm_wait_expire(struct cm_id *id, bool stalls_qp1)
 {
 	struct cm_wait *wait = &id->wait;
 	bool late = time_after_eq(cm_now(id), wait->ends);
@@ -363,11 +363,11 @@ void cm_wait_expire(struct cm_id *id, bool clogs)
 		cm_wait_postpone(id);
 	else if (!wait->sends ||
 		 (wait->tries < id->max_copies && time_after_eq(cm_now(id), wait->try_due)))
-		cm_wait_try(id, clogs);
+		cm_wait_try(id, stalls_qp1);
 	else if (wait->fixed || cm_wait_in_line(id))
 		cm_wait_schedule(id);
 	else
-		cm_wait_repeat_early(id, clogs);
+		cm_wait_repeat_early(id, stalls_qp1);
 }
 
 void cm_wait_progress(struct cm_id *id, struct rdma_progress *progress)

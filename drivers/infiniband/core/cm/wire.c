@@ -198,32 +198,32 @@ static const struct layout {
 	[CM_APR]	= { "APR", apr_fields, 84, 12 },
 };
 
-static u32 data_size(const struct layout *layout)
+static u32 cm_data_size(const struct layout *layout)
 {
 	return CM_MAD_SIZE - MAD_HEADER - layout->data_at;
 }
 
 /* Every field is reached through the eight bytes that start with its first. */
-static u64 load_window(const u8 *at)
+static u64 cm_load_window(const u8 *at)
 {
 	return (u64)at[0] << 56 | (u64)at[1] << 48 | (u64)at[2] << 40 |
 	       (u64)at[3] << 32 | (u64)at[4] << 24 | (u64)at[5] << 16 |
 	       (u64)at[6] << 8 | at[7];
 }
 
-static void merge_window(u8 *at, u64 bits)
+static void cm_merge_window(u8 *at, u64 bits)
 {
 	for (; bits; bits <<= 8)
 		*at++ |= bits >> 56;
 }
 
-static void read_fields(const struct field *field, const struct cm_mad *mad,
-			struct cm_msg *msg)
+static void cm_read_fields(const struct field *field, const struct cm_mad *mad,
+			   struct cm_msg *msg)
 {
 	for (; field->width; field++) {
 		const u8 *at = &mad->bytes[field->bit / 8];
 		void *member = (u8 *)msg + field->member;
-		u64 bits = load_window(at) << field->bit % 8;
+		u64 bits = cm_load_window(at) << field->bit % 8;
 
 		if (field->width == 128)
 			memcpy(member, at, CM_GID_SIZE);
@@ -235,8 +235,8 @@ static void read_fields(const struct field *field, const struct cm_mad *mad,
 }
 
 /* A value that is too wide for its field loses its high bits. */
-static void write_fields(const struct field *field, const struct cm_msg *msg,
-			 struct cm_mad *mad)
+static void cm_write_fields(const struct field *field, const struct cm_msg *msg,
+			    struct cm_mad *mad)
 {
 	for (; field->width; field++) {
 		const void *member = (const u8 *)msg + field->member;
@@ -251,7 +251,7 @@ static void write_fields(const struct field *field, const struct cm_msg *msg,
 			value = *(const u64 *)member;
 		else
 			value = *(const u32 *)member >> field->shift;
-		merge_window(at, value << (64 - field->width) >> field->bit % 8);
+		cm_merge_window(at, value << (64 - field->width) >> field->bit % 8);
 	}
 }
 
@@ -278,10 +278,10 @@ bool cm_wire_decode(const struct cm_mad *mad, struct cm_msg *msg)
 		return false;
 
 	layout = &layouts[msg->kind];
-	read_fields(header_fields, mad, msg);
-	read_fields(layout->fields, mad, msg);
+	cm_read_fields(header_fields, mad, msg);
+	cm_read_fields(layout->fields, mad, msg);
 	msg->data = &mad->bytes[MAD_HEADER + layout->data_at];
-	msg->data_len = data_size(layout);
+	msg->data_len = cm_data_size(layout);
 	if (layout->info_at)
 		msg->info = &mad->bytes[MAD_HEADER + layout->info_at];
 	return msg->info_len <= CM_INFO_SIZE;
@@ -292,7 +292,7 @@ bool cm_wire_fits(const struct cm_msg *msg)
 {
 	const struct layout *layout = &layouts[msg->kind];
 
-	return msg->data_len <= data_size(layout) &&
+	return msg->data_len <= cm_data_size(layout) &&
 	       msg->info_len <= (layout->info_at ? CM_INFO_SIZE : 0);
 }
 
@@ -304,8 +304,8 @@ void cm_wire_encode(const struct cm_msg *msg, struct cm_mad *mad)
 	memset(mad, 0, sizeof(*mad));
 	memcpy(mad->bytes, mad_preamble, sizeof(mad_preamble));
 	mad->bytes[MAD_ATTR_ID + 1] = FIRST_ATTR_ID + msg->kind - CM_REQ;
-	write_fields(header_fields, msg, mad);
-	write_fields(layout->fields, msg, mad);
+	cm_write_fields(header_fields, msg, mad);
+	cm_write_fields(layout->fields, msg, mad);
 	if (msg->info_len)
 		memcpy(&mad->bytes[MAD_HEADER + layout->info_at], msg->info, msg->info_len);
 	if (msg->data_len)

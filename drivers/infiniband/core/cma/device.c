@@ -156,12 +156,12 @@ static int cma_translate_removal(struct cma_id *id, const void *device,
 
 	/* A bind that failed has let go of the device meanwhile. */
 	if (READ_ONCE(id->device) != device)
-		return CMA_HUSH;
+		return CMA_SUPPRESS;
 	if (state != CMA_DISCONNECTED && state != CMA_CLOSING)
 		cma_report_failure(id, RDMA_REASON_DEVICE_REMOVED, -ENODEV, NULL);
 	cma_id_step(id, CMA_REMOVE);
 	event->event = RDMA_CM_EVENT_DEVICE_REMOVAL;
-	return CMA_TELL;
+	return CMA_DELIVER;
 }
 
 /* Close @device to new ids.  Returns one that has yet to be told, with a reference. */

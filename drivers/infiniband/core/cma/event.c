@@ -3,7 +3,7 @@
  * The only caller of consumers' handlers.
  *
  * A lower CM's callback delivers directly, since that CM already keeps its
- * events in order.  Our own news goes through the id's mailbox.  The handler
+ * events in order.  Our own go through the id's mailbox.  The handler
  * mutex keeps the two apart.
  */
 #include "id.h"
@@ -25,18 +25,18 @@ static bool cma_event_holds_gid(struct cma_id *id, const struct rdma_cm_event *e
  * own id, which it does when its callback returns the same result.
  */
 static int cma_event_deliver(struct cma_id *id, cma_translator *translate,
-			     const void *news, bool from_lower)
+			     const void *arg, bool from_lower)
 {
 	struct rdma_cm_event event = {};
-	int ret = CMA_HUSH;
+	int ret = CMA_SUPPRESS;
 
 	lockdep_assert_held(&id->handler_mutex);
 
 	if (cma_fsm_alive(cma_id_state(id)))
-		ret = translate(id, news, &event);
-	if (ret == CMA_HUSH) {
+		ret = translate(id, arg, &event);
+	if (ret == CMA_SUPPRESS) {
 		ret = 0;
-	} else if (ret == CMA_TELL) {
+	} else if (ret == CMA_DELIVER) {
 		rdma_cm_event_handler handler = READ_ONCE(id->pub.event_handler);
 		bool holds_gid = cma_event_holds_gid(id, &event);
 
@@ -46,12 +46,12 @@ static int cma_event_deliver(struct cma_id *id, cma_translator *translate,
 	}
 
 	if (ret)
-		cma_id_condemn(id, ret);
+		cma_id_start_destroy(id, ret);
 	mutex_unlock(&id->handler_mutex);
 	if (ret) {
 		if (from_lower)
 			cma_id_take_lower(id);
-		cma_id_dismantle(id);
+		cma_id_finish_destroy(id);
 	}
 	return ret;
 }
@@ -74,19 +74,19 @@ bool cma_handler_trylock(struct cma_id *id)
 }
 
 /* Deliver from the callback of @id's lower id, which must return the result. */
-int cma_event_from_lower(struct cma_id *id, cma_translator *translate, const void *news)
+int cma_event_from_lower(struct cma_id *id, cma_translator *translate, const void *arg)
 {
 	cma_handler_lock(id);
-	return cma_event_deliver(id, translate, news, true);
+	return cma_event_deliver(id, translate, arg, true);
 }
 
 /* The same from its nowait handler. */
-bool cma_event_try_from_lower(struct cma_id *id, cma_translator *translate, const void *news,
+bool cma_event_try_from_lower(struct cma_id *id, cma_translator *translate, const void *arg,
 			      int *result)
 {
 	if (!cma_handler_trylock(id))
 		return false;
-	*result = cma_event_deliver(id, translate, news, true);
+	*result = cma_event_deliver(id, translate, arg, true);
 	return true;
 }
 
@@ -98,10 +98,10 @@ int cma_event_offer(struct cma_id *child, cma_translator *translate, const void 
 }
 
 /* Deliver on this thread, which holds a reference to @id. */
-void cma_event_from_host(struct cma_id *id, cma_translator *translate, const void *news)
+void cma_event_from_host(struct cma_id *id, cma_translator *translate, const void *arg)
 {
 	cma_handler_lock(id);
-	cma_event_deliver(id, translate, news, false);
+	cma_event_deliver(id, translate, arg, false);
 }
 
 /* Have a worker deliver.  False if @letter is waiting already or @id is dead. */
@@ -128,10 +128,10 @@ int cma_event_step(struct cma_id *id, struct rdma_cm_event *event,
 {
 	event->event = type;
 	if (!cma_id_step(id, input))
-		return CMA_HUSH;
+		return CMA_SUPPRESS;
 	if (input == CMA_ESTABLISH && !event->status)
 		cma_report_connected(id);
-	return CMA_TELL;
+	return CMA_DELIVER;
 }
 
 /* The same for a close that the lower CM takes to be in good order. */
@@ -149,7 +149,7 @@ int cma_event_request(struct cma_id *id, struct rdma_cm_event *event)
 	return cma_event_step(id, event, RDMA_CM_EVENT_CONNECT_REQUEST, CMA_REQUEST);
 }
 
-/* The same for news that the connection has ended badly, which is also reported. */
+/* The same for a connection that has ended badly, which is also reported. */
 int cma_event_end(struct cma_id *id, struct rdma_cm_event *event,
 		  enum rdma_cm_event_type type, int status, enum rdma_reason reason)
 {

@@ -12,21 +12,21 @@
 struct cma_id;
 
 enum {
-	CMA_TELL,	/* the event is filled in */
-	CMA_HUSH,	/* the consumer is not to hear of this */
+	CMA_DELIVER,	/* the event is filled in */
+	CMA_SUPPRESS,	/* the consumer is not to hear of this */
 };
 
 /*
- * Apply @news to a live id, under its handler mutex, and fill in the zeroed
- * @event.  Returns CMA_TELL, CMA_HUSH, or an errno to destroy the id untold.
+ * Apply @arg to a live id, under its handler mutex, and fill in the zeroed
+ * @event.  Returns CMA_DELIVER, CMA_SUPPRESS, or an errno to destroy the id untold.
  */
-typedef int cma_translator(struct cma_id *id, const void *news,
+typedef int cma_translator(struct cma_id *id, const void *arg,
 			   struct rdma_cm_event *event);
 
 /**
- * struct cma_letter - news that waits in an id's mailbox
+ * struct cma_letter - an event that waits in an id's mailbox
  * @link: the mailbox's part
- * @translate: is given the letter as its news
+ * @translate: is given the letter as its argument
  * @done: called once the letter has been delivered or discarded; may be NULL
  */
 struct cma_letter {
@@ -44,11 +44,11 @@ static inline void cma_letter_init(struct cma_letter *letter, cma_translator *tr
 void cma_event_init(struct cma_id *id);
 void cma_handler_lock(struct cma_id *id);
 bool cma_handler_trylock(struct cma_id *id);
-int cma_event_from_lower(struct cma_id *id, cma_translator *translate, const void *news);
-bool cma_event_try_from_lower(struct cma_id *id, cma_translator *translate, const void *news,
+int cma_event_from_lower(struct cma_id *id, cma_translator *translate, const void *arg);
+bool cma_event_try_from_lower(struct cma_id *id, cma_translator *translate, const void *arg,
 			      int *result);
 int cma_event_offer(struct cma_id *child, cma_translator *translate, const void *request);
-void cma_event_from_host(struct cma_id *id, cma_translator *translate, const void *news);
+void cma_event_from_host(struct cma_id *id, cma_translator *translate, const void *arg);
 bool cma_event_post(struct cma_id *id, struct cma_letter *letter);
 void cma_event_answer(struct cma_id *id);
 

@@ -3,7 +3,7 @@
  * The life of an rdma_cm id, as a table.  Pure.
  *
  * A cell holds the next state.  An input that a row leaves out is refused: a
- * call fails with -EINVAL, and news is not passed on to the consumer.
+ * call fails with -EINVAL, and an event is not passed on to the consumer.
  */
 #include "fsm.h"
 

@@ -45,14 +45,14 @@ enum cma_input {
 	/* Results of a call. */
 	CMA_FOUND,
 	CMA_FALL_BACK,
-	/* News from the lower CM. */
+	/* Events from the lower CM. */
 	CMA_REQUEST,
 	CMA_RESPONSE,
 	CMA_ESTABLISH,
 	CMA_FAIL,
 	CMA_CLOSE,
 	CMA_TIMEWAIT_EXIT,
-	/* News from the host. */
+	/* Events from the host. */
 	CMA_NEIGHBOUR_MOVE,
 	CMA_FAILOVER,
 	CMA_REMOVE,

@@ -13,14 +13,14 @@ enum {
 	ADDRESS_FIELD	= 16,	/* an IPv4 address fills the end of one */
 };
 
-static size_t address_length(u8 ip_version)
+static size_t cma_address_length(u8 ip_version)
 {
 	return ip_version == 4 ? 4 : ADDRESS_FIELD;
 }
 
 void cma_header_encode(const struct cma_header *header, u8 wire[CMA_HEADER_SIZE])
 {
-	size_t length = address_length(header->ip_version);
+	size_t length = cma_address_length(header->ip_version);
 	size_t padding = ADDRESS_FIELD - length;
 
 	memset(wire, 0, CMA_HEADER_SIZE);
@@ -46,7 +46,7 @@ bool cma_header_decode(struct cma_header *header, const u8 *wire, size_t length)
 	memset(header, 0, sizeof(*header));
 	header->ip_version = ip_version;
 	header->src_port = wire[AT_SRC_PORT] << 8 | wire[AT_SRC_PORT + 1];
-	padding = ADDRESS_FIELD - address_length(ip_version);
+	padding = ADDRESS_FIELD - cma_address_length(ip_version);
 	memcpy(header->src, wire + AT_SRC + padding, ADDRESS_FIELD - padding);
 	memcpy(header->dst, wire + AT_DST + padding, ADDRESS_FIELD - padding);
 	return true;

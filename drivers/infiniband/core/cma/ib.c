@@ -52,17 +52,17 @@ static int cma_ib_confirm(struct cma_id *id)
 	return ret;
 }
 
-static int cma_ib_translate_reply(struct cma_id *id, const struct ib_cm_event *news,
+static int cma_ib_translate_reply(struct cma_id *id, const struct ib_cm_event *cm_event,
 				  struct rdma_cm_event *event)
 {
-	const struct ib_cm_rep_event_param *rep = &news->param.rep_rcvd;
+	const struct ib_cm_rep_event_param *rep = &cm_event->param.rep_rcvd;
 
 	if (!cma_id_step(id, CMA_RESPONSE))
-		return CMA_HUSH;
+		return CMA_SUPPRESS;
 	cma_report_connected(id);
 	event->ece = rep->ece;
 	event->param.conn = (struct rdma_conn_param){
-		.private_data		= news->private_data,
+		.private_data		= cm_event->private_data,
 		.private_data_len	= IB_CM_REP_PRIVATE_DATA_SIZE,
 		.qp_num			= rep->remote_qpn,
 		.srq			= rep->srq,
@@ -75,7 +75,7 @@ static int cma_ib_translate_reply(struct cma_id *id, const struct ib_cm_event *n
 	ib_prepare_cm_mra(id->lower);
 	if (!id->pub.qp) {
 		event->event = RDMA_CM_EVENT_CONNECT_RESPONSE;
-		return CMA_TELL;
+		return CMA_DELIVER;
 	}
 
 	event->status = cma_ib_confirm(id);
@@ -87,21 +87,21 @@ static int cma_ib_translate_reply(struct cma_id *id, const struct ib_cm_event *n
 		cma_id_step(id, CMA_FAIL);
 		event->event = RDMA_CM_EVENT_CONNECT_ERROR;
 	}
-	return CMA_TELL;
+	return CMA_DELIVER;
 }
 
-static int cma_ib_translate_reject(struct cma_id *id, const struct ib_cm_event *news,
+static int cma_ib_translate_reject(struct cma_id *id, const struct ib_cm_event *cm_event,
 				   struct rdma_cm_event *event)
 {
-	int reason = news->param.rej_rcvd.reason;
+	int reason = cm_event->param.rej_rcvd.reason;
 	int verdict;
 
 	verdict = cma_event_end(id, event, RDMA_CM_EVENT_REJECTED, reason,
 				reason == IB_CM_REJ_INVALID_SERVICE_ID ?
 				RDMA_REASON_NO_LISTENER : RDMA_REASON_REJECTED_BY_PEER);
-	if (verdict == CMA_TELL) {
+	if (verdict == CMA_DELIVER) {
 		cma_qp_fail(id);
-		event->param.conn.private_data = news->private_data;
+		event->param.conn.private_data = cm_event->private_data;
 		event->param.conn.private_data_len = IB_CM_REJ_PRIVATE_DATA_SIZE;
 	}
 	return verdict;
@@ -109,13 +109,13 @@ static int cma_ib_translate_reject(struct cma_id *id, const struct ib_cm_event *
 
 static int cma_ib_translate(struct cma_id *id, const void *arg, struct rdma_cm_event *event)
 {
-	const struct ib_cm_event *news = arg;
+	const struct ib_cm_event *cm_event = arg;
 
-	switch (news->event) {
+	switch (cm_event->event) {
 	case IB_CM_REP_RECEIVED:
-		return cma_ib_translate_reply(id, news, event);
+		return cma_ib_translate_reply(id, cm_event, event);
 	case IB_CM_REJ_RECEIVED:
-		return cma_ib_translate_reject(id, news, event);
+		return cma_ib_translate_reject(id, cm_event, event);
 	case IB_CM_RTU_RECEIVED:
 	case IB_CM_USER_ESTABLISHED:
 		return cma_event_step(id, event, RDMA_CM_EVENT_ESTABLISHED, CMA_ESTABLISH);
@@ -131,23 +131,23 @@ static int cma_ib_translate(struct cma_id *id, const void *arg, struct rdma_cm_e
 		return cma_event_close(id, event);
 	case IB_CM_MRA_RECEIVED:
 		id->peer_thinking = true;
-		return CMA_HUSH;
+		return CMA_SUPPRESS;
 	case IB_CM_TIMEWAIT_EXIT:
 		return cma_event_step(id, event, RDMA_CM_EVENT_TIMEWAIT_EXIT, CMA_TIMEWAIT_EXIT);
 	default:
-		return CMA_HUSH;
+		return CMA_SUPPRESS;
 	}
 }
 
-static int cma_ib_callback(struct ib_cm_id *lower, const struct ib_cm_event *news)
+static int cma_ib_callback(struct ib_cm_id *lower, const struct ib_cm_event *cm_event)
 {
-	return cma_event_from_lower(lower->context, cma_ib_translate, news);
+	return cma_event_from_lower(lower->context, cma_ib_translate, cm_event);
 }
 
-static bool cma_ib_nowait_callback(struct ib_cm_id *lower, const struct ib_cm_event *news,
+static bool cma_ib_nowait_callback(struct ib_cm_id *lower, const struct ib_cm_event *cm_event,
 				   int *result)
 {
-	return cma_event_try_from_lower(lower->context, cma_ib_translate, news, result);
+	return cma_event_try_from_lower(lower->context, cma_ib_translate, cm_event, result);
 }
 
 static void cma_ib_allow_nowait(struct cma_id *id, ib_cm_nowait_handler handler)
@@ -215,13 +215,13 @@ static int cma_ib_translate_request(struct cma_id *id, const void *arg,
 }
 
 /* False if @nowait has kept it from doing anything. */
-static bool cma_ib_request(struct ib_cm_id *lower, const struct ib_cm_event *news, bool nowait,
+static bool cma_ib_request(struct ib_cm_id *lower, const struct ib_cm_event *cm_event, bool nowait,
 			   int *result)
 {
-	const struct ib_cm_req_event_param *req = &news->param.req_rcvd;
+	const struct ib_cm_req_event_param *req = &cm_event->param.req_rcvd;
 	struct cma_request request = {
 		.lower		= lower,
-		.event		= news,
+		.event		= cm_event,
 		.service_id	= req->primary_path->service_id,
 		.port		= req->port,
 		.pkey		= be16_to_cpu(req->primary_path->pkey),
@@ -242,20 +242,21 @@ static bool cma_ib_request(struct ib_cm_id *lower, const struct ib_cm_event *new
 	return true;
 }
 
-static int cma_ib_listener_callback(struct ib_cm_id *lower, const struct ib_cm_event *news)
+static int cma_ib_listener_callback(struct ib_cm_id *lower, const struct ib_cm_event *cm_event)
 {
 	int result;
 
-	if (news->event != IB_CM_REQ_RECEIVED)
-		return cma_sidr_request(lower, news);
-	cma_ib_request(lower, news, false, &result);
+	if (cm_event->event != IB_CM_REQ_RECEIVED)
+		return cma_sidr_request(lower, cm_event);
+	cma_ib_request(lower, cm_event, false, &result);
 	return result;
 }
 
-static bool cma_ib_listener_nowait_callback(struct ib_cm_id *lower, const struct ib_cm_event *news,
-					    int *result)
+static bool cma_ib_listener_nowait_callback(struct ib_cm_id *lower,
+					    const struct ib_cm_event *cm_event, int *result)
 {
-	return news->event == IB_CM_REQ_RECEIVED && cma_ib_request(lower, news, true, result);
+	return cm_event->event == IB_CM_REQ_RECEIVED &&
+	       cma_ib_request(lower, cm_event, true, result);
 }
 
 /* Listeners of every address and namespace share a port's lower id. */

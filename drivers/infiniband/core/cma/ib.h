@@ -18,6 +18,6 @@ void cma_ib_get_progress(struct cma_id *id, struct rdma_progress *progress,
 void cma_ib_destroy(void *lower);
 const char *cma_ib_reject_msg(int status);
 
-int cma_sidr_request(struct ib_cm_id *lower, const struct ib_cm_event *news);
+int cma_sidr_request(struct ib_cm_id *lower, const struct ib_cm_event *cm_event);
 
 #endif /* _CMA_IB_H */

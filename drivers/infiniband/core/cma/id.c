@@ -317,7 +317,7 @@ void cma_id_track(struct cma_id *id)
 }
 
 /* The first half of destruction: no event starts after this.  @code says why. */
-void cma_id_condemn(struct cma_id *id, int code)
+void cma_id_start_destroy(struct cma_id *id, int code)
 {
 	lockdep_assert_held(&id->handler_mutex);
 
@@ -329,7 +329,7 @@ void cma_id_condemn(struct cma_id *id, int code)
  * The second half.  The handler mutex is free, so every callback that is waited
  * for here can take it, see that the id is dead, and return.
  */
-void cma_id_dismantle(struct cma_id *id)
+void cma_id_finish_destroy(struct cma_id *id)
 {
 	cma_net_remove_id(id);
 	cma_neighbour_unwatch(id);
@@ -384,8 +384,8 @@ void rdma_destroy_id(struct rdma_cm_id *id)
 
 	rdma_abandon_connect(id);
 	cma_handler_lock(cma);
-	cma_id_condemn(cma, 0);
+	cma_id_start_destroy(cma, 0);
 	mutex_unlock(&cma->handler_mutex);
-	cma_id_dismantle(cma);
+	cma_id_finish_destroy(cma);
 }
 EXPORT_SYMBOL(rdma_destroy_id);

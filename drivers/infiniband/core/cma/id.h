@@ -235,7 +235,7 @@ int cma_keepalive_stream_error(struct cma_id *id);
 /* options.c */
 u32 cma_connect_timeout(struct cma_id *id);
 
-void cma_id_condemn(struct cma_id *id, int code);
-void cma_id_dismantle(struct cma_id *id);
+void cma_id_start_destroy(struct cma_id *id, int code);
+void cma_id_finish_destroy(struct cma_id *id);
 
 #endif /* _CMA_ID_H */

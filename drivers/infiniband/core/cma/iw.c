@@ -12,7 +12,7 @@
 
 struct cma_iw_request {
 	struct iw_cm_id *lower;
-	const struct iw_cm_event *news;
+	const struct iw_cm_event *cm_event;
 };
 
 static const struct sockaddr *cma_iw_address(const struct sockaddr_storage *address)
@@ -20,12 +20,12 @@ static const struct sockaddr *cma_iw_address(const struct sockaddr_storage *addr
 	return (const struct sockaddr *)address;
 }
 
-static void cma_iw_read_terms(const struct iw_cm_event *news, struct rdma_conn_param *conn)
+static void cma_iw_read_terms(const struct iw_cm_event *cm_event, struct rdma_conn_param *conn)
 {
-	conn->private_data = news->private_data;
-	conn->private_data_len = news->private_data_len;
-	conn->initiator_depth = news->ird;
-	conn->responder_resources = news->ord;
+	conn->private_data = cm_event->private_data;
+	conn->private_data_len = cm_event->private_data_len;
+	conn->initiator_depth = cm_event->ird;
+	conn->responder_resources = cm_event->ord;
 }
 
 static int cma_iw_establish(struct cma_id *id, struct rdma_cm_event *event)
@@ -36,56 +36,56 @@ static int cma_iw_establish(struct cma_id *id, struct rdma_cm_event *event)
 	return verdict;
 }
 
-static int cma_iw_translate_reply(struct cma_id *id, const struct iw_cm_event *news,
+static int cma_iw_translate_reply(struct cma_id *id, const struct iw_cm_event *cm_event,
 				  struct rdma_cm_event *event)
 {
-	switch (news->status) {
+	switch (cm_event->status) {
 	case 0:
 		/* The provider has the last word on the addresses. */
-		cma_port_set_address(id, cma_src(id), cma_iw_address(&news->local_addr));
-		cma_port_set_address(id, cma_dst(id), cma_iw_address(&news->remote_addr));
+		cma_port_set_address(id, cma_src(id), cma_iw_address(&cm_event->local_addr));
+		cma_port_set_address(id, cma_dst(id), cma_iw_address(&cm_event->remote_addr));
 		return cma_iw_establish(id, event);
 	case -ECONNREFUSED:
 	case -ECONNRESET:
-		return cma_event_end(id, event, RDMA_CM_EVENT_REJECTED, news->status,
+		return cma_event_end(id, event, RDMA_CM_EVENT_REJECTED, cm_event->status,
 				     RDMA_REASON_REJECTED_BY_PEER);
 	case -ETIMEDOUT:
-		return cma_event_end(id, event, RDMA_CM_EVENT_UNREACHABLE, news->status,
+		return cma_event_end(id, event, RDMA_CM_EVENT_UNREACHABLE, cm_event->status,
 				     RDMA_REASON_PEER_SILENT);
 	default:
-		return cma_event_end(id, event, RDMA_CM_EVENT_CONNECT_ERROR, news->status,
+		return cma_event_end(id, event, RDMA_CM_EVENT_CONNECT_ERROR, cm_event->status,
 				     RDMA_REASON_CONNECT_FAILED);
 	}
 }
 
 static int cma_iw_translate(struct cma_id *id, const void *arg, struct rdma_cm_event *event)
 {
-	const struct iw_cm_event *news = arg;
+	const struct iw_cm_event *cm_event = arg;
 	int status;
 
-	cma_iw_read_terms(news, &event->param.conn);
-	switch (news->event) {
+	cma_iw_read_terms(cm_event, &event->param.conn);
+	switch (cm_event->event) {
 	case IW_CM_EVENT_CONNECT_REPLY:
-		return cma_iw_translate_reply(id, news, event);
+		return cma_iw_translate_reply(id, cm_event, event);
 	case IW_CM_EVENT_ESTABLISHED:
 		/* qedr tells of a failed accept in this way, and then closes. */
-		event->status = news->status;
+		event->status = cm_event->status;
 		return cma_iw_establish(id, event);
 	case IW_CM_EVENT_CLOSE:
-		status = cma_keepalive_stream_error(id) ?: news->status;
+		status = cma_keepalive_stream_error(id) ?: cm_event->status;
 		if (status)
 			return cma_event_end(id, event, RDMA_CM_EVENT_DISCONNECTED, status,
 					     status == -ETIMEDOUT ? RDMA_REASON_PEER_SILENT :
 								    RDMA_REASON_CONNECTION_LOST);
 		return cma_event_close(id, event);
 	default:
-		return CMA_HUSH;
+		return CMA_SUPPRESS;
 	}
 }
 
-static int cma_iw_callback(struct iw_cm_id *lower, struct iw_cm_event *news)
+static int cma_iw_callback(struct iw_cm_id *lower, struct iw_cm_event *cm_event)
 {
-	return cma_event_from_lower(lower->context, cma_iw_translate, news);
+	return cma_event_from_lower(lower->context, cma_iw_translate, cm_event);
 }
 
 static int cma_iw_translate_request(struct cma_id *id, const void *arg,
@@ -96,8 +96,8 @@ static int cma_iw_translate_request(struct cma_id *id, const void *arg,
 	int ret;
 
 	id->pub.ps = RDMA_PS_TCP;
-	cma_addr_copy(cma_src(id), cma_iw_address(&request->news->local_addr));
-	cma_addr_copy(cma_dst(id), cma_iw_address(&request->news->remote_addr));
+	cma_addr_copy(cma_src(id), cma_iw_address(&request->cm_event->local_addr));
+	cma_addr_copy(cma_dst(id), cma_iw_address(&request->cm_event->remote_addr));
 	ret = rdma_translate_ip(&cma_src(id)->sa, cma_link(id));
 	if (ret)
 		return cma_report_failure(id, RDMA_REASON_ADDRESS_NOT_LOCAL, ret, NULL);
@@ -108,29 +108,29 @@ static int cma_iw_translate_request(struct cma_id *id, const void *arg,
 	lower->context = id;
 	lower->cm_handler = cma_iw_callback;
 	cma_id_set_lower(id, lower);
-	cma_iw_read_terms(request->news, &event->param.conn);
+	cma_iw_read_terms(request->cm_event, &event->param.conn);
 	if (rdma_is_probe(&event->param.conn))
 		id->reporting = RDMA_REPORT_NOTHING;
 	return cma_event_request(id, event);
 }
 
 /* @lower is new, and has its listener's context, whose destruction waits for us. */
-static int cma_iw_listener_callback(struct iw_cm_id *lower, struct iw_cm_event *news)
+static int cma_iw_listener_callback(struct iw_cm_id *lower, struct iw_cm_event *cm_event)
 {
-	struct cma_iw_request request = { .lower = lower, .news = news };
+	struct cma_iw_request request = { .lower = lower, .cm_event = cm_event };
 	struct cma_id *listener = lower->context;
 	struct rdma_flight caller = {
 		.layer		= &cma_layer,
 		.net		= cma_id_net(listener),
-		.local		= cma_iw_address(&news->local_addr),
-		.peer		= cma_iw_address(&news->remote_addr),
+		.local		= cma_iw_address(&cm_event->local_addr),
+		.peer		= cma_iw_address(&cm_event->remote_addr),
 		.device		= lower->device->name,
 		.stage		= cma_state_names[CMA_REQUESTED],
 		.passive	= true,
 	};
 	int ret;
 
-	if (news->event != IW_CM_EVENT_CONNECT_REQUEST)
+	if (cm_event->event != IW_CM_EVENT_CONNECT_REQUEST)
 		return 0;
 	listener = listener->wildcard ?: listener;
 	cma_handler_lock(listener);

@@ -58,7 +58,7 @@ static int cma_listen_on_device(struct cma_id *id)
 static void cma_proxy_destroy(struct cma_id *proxy)
 {
 	cma_id_step(proxy, CMA_DESTROY);
-	cma_id_dismantle(proxy);
+	cma_id_finish_destroy(proxy);
 }
 
 static void cma_proxies_destroy(struct list_head *proxies)

@@ -112,7 +112,7 @@ static int cma_group_describe(struct cma_group *group, struct rdma_ud_param *ud)
 static int cma_group_translate(struct cma_group *group, int error, struct rdma_cm_event *event)
 {
 	if (!cma_group_begin_telling(group))
-		return CMA_HUSH;
+		return CMA_SUPPRESS;
 	event->param.ud.private_data = group->context;
 	event->status = error ?: cma_group_describe(group, &event->param.ud);
 	event->event = RDMA_CM_EVENT_MULTICAST_JOIN;
@@ -120,12 +120,12 @@ static int cma_group_translate(struct cma_group *group, int error, struct rdma_c
 		cma_group_report(group, event->status);
 		event->event = RDMA_CM_EVENT_MULTICAST_ERROR;
 	}
-	return CMA_TELL;
+	return CMA_DELIVER;
 }
 
-static int cma_translate_joined(struct cma_id *id, const void *news, struct rdma_cm_event *event)
+static int cma_translate_joined(struct cma_id *id, const void *arg, struct rdma_cm_event *event)
 {
-	return cma_group_translate(container_of(news, struct cma_group, joined), 0, event);
+	return cma_group_translate(container_of(arg, struct cma_group, joined), 0, event);
 }
 
 static void cma_joined_done(struct cma_letter *letter)
@@ -133,9 +133,9 @@ static void cma_joined_done(struct cma_letter *letter)
 	cma_group_end_telling(container_of(letter, struct cma_group, joined));
 }
 
-static int cma_translate_lost(struct cma_id *id, const void *news, struct rdma_cm_event *event)
+static int cma_translate_lost(struct cma_id *id, const void *arg, struct rdma_cm_event *event)
 {
-	struct cma_group *group = container_of(news, struct cma_group, lost);
+	struct cma_group *group = container_of(arg, struct cma_group, lost);
 
 	return cma_group_translate(group, group->error, event);
 }

@@ -152,27 +152,27 @@ static int cma_neighbour_updated(struct notifier_block *self, unsigned long what
 	return NOTIFY_DONE;
 }
 
-static int cma_translate_move(struct cma_id *id, const void *news, struct rdma_cm_event *event)
+static int cma_translate_move(struct cma_id *id, const void *arg, struct rdma_cm_event *event)
 {
 	if (!cma_id_step(id, CMA_NEIGHBOUR_MOVE))
-		return CMA_HUSH;
+		return CMA_SUPPRESS;
 	event->event = RDMA_CM_EVENT_UNREACHABLE;
 	event->status = cma_report_failure(id, RDMA_REASON_NEIGHBOUR_MOVED, -ETIMEDOUT,
 					   "It was %pM", cma_link(id)->dst_dev_addr);
-	return CMA_TELL;
+	return CMA_DELIVER;
 }
 
-static int cma_translate_failover(struct cma_id *id, const void *news,
+static int cma_translate_failover(struct cma_id *id, const void *arg,
 				  struct rdma_cm_event *event)
 {
 	struct cma_words bond;
 
 	if (!id->device || !cma_id_step(id, CMA_FAILOVER))
-		return CMA_HUSH;
+		return CMA_SUPPRESS;
 	cma_report_failure(id, RDMA_REASON_BOND_FAILOVER, 0, "The bond is %s",
 			   cma_words_interface(&bond, id));
 	event->event = RDMA_CM_EVENT_ADDR_CHANGE;
-	return CMA_TELL;
+	return CMA_DELIVER;
 }
 
 void cma_netdev_init(struct cma_id *id)

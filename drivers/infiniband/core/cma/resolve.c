@@ -94,10 +94,10 @@ static int cma_resolve_translate(struct cma_id *id, struct rdma_cm_event *event)
 		cma_id_step(id, CMA_FOUND);
 		event->event = RDMA_CM_EVENT_ADDR_RESOLVED;
 	}
-	return CMA_TELL;
+	return CMA_DELIVER;
 }
 
-int cma_translate_answer(struct cma_id *id, const void *news, struct rdma_cm_event *event)
+int cma_translate_answer(struct cma_id *id, const void *arg, struct rdma_cm_event *event)
 {
 	return cma_id_state(id) == CMA_ADDR_QUERY ? cma_resolve_translate(id, event) :
 						    cma_route_translate(id, event);
@@ -123,7 +123,7 @@ static void cma_look_up_done(int status, struct sockaddr *src,
 			     struct rdma_dev_addr *link, void *context);
 
 /*
- * ib_core looks at the neighbour and only then begins to listen for news of it,
+ * ib_core looks at the neighbour and only then begins to listen for its changes,
  * so it sleeps through a prompt answer.  Nor does it ask again once ARP has given
  * up.  But it does look when its time is over.  So we give it a little time at
  * first, and then as much again as has passed, until the consumer's is used up.

@@ -7,7 +7,7 @@
 
 extern struct ib_sa_client cma_sa_client;
 
-int cma_translate_answer(struct cma_id *id, const void *news, struct rdma_cm_event *event);
+int cma_translate_answer(struct cma_id *id, const void *arg, struct rdma_cm_event *event);
 void cma_resolve_init(struct cma_id *id);
 void cma_resolve_cancel(struct cma_id *id);
 

@@ -45,7 +45,7 @@ int cma_route_translate(struct cma_id *id, struct rdma_cm_event *event)
 		cma_id_step(id, CMA_FOUND);
 		event->event = RDMA_CM_EVENT_ROUTE_RESOLVED;
 	}
-	return CMA_TELL;
+	return CMA_DELIVER;
 }
 
 static int cma_keep_path(struct sa_path_rec **slot, const struct sa_path_rec *path)

@@ -28,7 +28,7 @@ static void cma_service_adopt(struct cma_id *id)
 }
 
 /* The answer's status is a count of records, or an errno. */
-static int cma_service_translate(struct cma_id *id, const void *news, struct rdma_cm_event *event)
+static int cma_service_translate(struct cma_id *id, const void *arg, struct rdma_cm_event *event)
 {
 	id->answer.translate = cma_translate_answer;
 	if (id->answer_status > 0) {

@@ -12,14 +12,14 @@
 /* The same time as CMA_IB_RESPONSE_TIMEOUT stands for. */
 #define CMA_SIDR_TIMEOUT_MS BIT(CMA_IB_RESPONSE_TIMEOUT - 8)
 
-static int cma_sidr_translate_reply(struct cma_id *id, const struct ib_cm_event *news,
+static int cma_sidr_translate_reply(struct cma_id *id, const struct ib_cm_event *cm_event,
 				    struct rdma_cm_event *event)
 {
-	const struct ib_cm_sidr_rep_event_param *rep = &news->param.sidr_rep_rcvd;
+	const struct ib_cm_sidr_rep_event_param *rep = &cm_event->param.sidr_rep_rcvd;
 	struct rdma_ud_param *ud = &event->param.ud;
 	int ret;
 
-	ud->private_data = news->private_data;
+	ud->private_data = cm_event->private_data;
 	ud->private_data_len = IB_CM_SIDR_REP_PRIVATE_DATA_SIZE;
 	if (rep->status != IB_SIDR_SUCCESS)
 		return cma_event_end(id, event, RDMA_CM_EVENT_UNREACHABLE, rep->status,
@@ -35,29 +35,29 @@ static int cma_sidr_translate_reply(struct cma_id *id, const struct ib_cm_event 
 	ud->qp_num = rep->qpn;
 	ud->qkey = rep->qkey;
 	ret = cma_event_step(id, event, RDMA_CM_EVENT_ESTABLISHED, CMA_ESTABLISH);
-	if (ret != CMA_TELL)
+	if (ret != CMA_DELIVER)
 		rdma_destroy_ah_attr(&ud->ah_attr);
 	return ret;
 }
 
 static int cma_sidr_translate(struct cma_id *id, const void *arg, struct rdma_cm_event *event)
 {
-	const struct ib_cm_event *news = arg;
+	const struct ib_cm_event *cm_event = arg;
 
-	switch (news->event) {
+	switch (cm_event->event) {
 	case IB_CM_SIDR_REP_RECEIVED:
-		return cma_sidr_translate_reply(id, news, event);
+		return cma_sidr_translate_reply(id, cm_event, event);
 	case IB_CM_SIDR_REQ_ERROR:
 		return cma_event_end(id, event, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT,
 				     RDMA_REASON_PEER_SILENT);
 	default:
-		return CMA_HUSH;
+		return CMA_SUPPRESS;
 	}
 }
 
-static int cma_sidr_callback(struct ib_cm_id *lower, const struct ib_cm_event *news)
+static int cma_sidr_callback(struct ib_cm_id *lower, const struct ib_cm_event *cm_event)
 {
-	return cma_event_from_lower(lower->context, cma_sidr_translate, news);
+	return cma_event_from_lower(lower->context, cma_sidr_translate, cm_event);
 }
 
 static int cma_sidr_translate_request(struct cma_id *id, const void *arg,
@@ -74,12 +74,12 @@ static int cma_sidr_translate_request(struct cma_id *id, const void *arg,
 	return cma_event_request(id, event);
 }
 
-int cma_sidr_request(struct ib_cm_id *lower, const struct ib_cm_event *news)
+int cma_sidr_request(struct ib_cm_id *lower, const struct ib_cm_event *cm_event)
 {
-	const struct ib_cm_sidr_req_event_param *req = &news->param.sidr_req_rcvd;
+	const struct ib_cm_sidr_req_event_param *req = &cm_event->param.sidr_req_rcvd;
 	struct cma_request request = {
 		.lower		= lower,
-		.event		= news,
+		.event		= cm_event,
 		.service_id	= req->service_id,
 		.port		= req->port,
 		.pkey		= req->pkey,

@@ -43,7 +43,7 @@ struct rdma_verdict rdma_classify_errno(int err)
 EXPORT_SYMBOL_GPL(rdma_classify_errno);
 
 /* The status is a reject code on IB and RoCE, and an errno on iWARP. */
-static struct rdma_verdict classify_reject(const struct rdma_cm_event *event)
+static struct rdma_verdict rdma_classify_reject(const struct rdma_cm_event *event)
 {
 	int status = event->status;
 
@@ -68,7 +68,7 @@ static struct rdma_verdict classify_reject(const struct rdma_cm_event *event)
 	}
 }
 
-static struct rdma_verdict classify_disconnect(int status)
+static struct rdma_verdict rdma_classify_disconnect(int status)
 {
 	if (!status)
 		return VERDICT(CLOSED, PEER, 0, "The peer disconnected");
@@ -101,9 +101,9 @@ struct rdma_verdict rdma_classify_event(const struct rdma_cm_event *event)
 	case RDMA_CM_EVENT_CONNECT_ERROR:
 		return rdma_classify_errno(status);
 	case RDMA_CM_EVENT_REJECTED:
-		return classify_reject(event);
+		return rdma_classify_reject(event);
 	case RDMA_CM_EVENT_DISCONNECTED:
-		return classify_disconnect(status);
+		return rdma_classify_disconnect(status);
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		return VERDICT(DEVICE_REMOVED, HOST, status, "The device is being unregistered");
 	case RDMA_CM_EVENT_ADDR_CHANGE:

@@ -75,8 +75,8 @@ void flight_format_address(char text[FLIGHT_ADDRESS_MAX],
 }
 
 /* The client's port changes with each try, and is left out. */
-static void service_ends(const struct rdma_flight *flight, struct flight_endpoint *local,
-			 struct flight_endpoint *peer)
+static void flight_service_ends(const struct rdma_flight *flight, struct flight_endpoint *local,
+				struct flight_endpoint *peer)
 {
 	*local = flight_endpoint(flight->local);
 	*peer = flight_endpoint(flight->peer);
@@ -86,33 +86,33 @@ static void service_ends(const struct rdma_flight *flight, struct flight_endpoin
 		local->port = 0;
 }
 
-static enum flight_shelf shelf_for(const struct rdma_flight *flight)
+static enum flight_shelf flight_shelf_for(const struct rdma_flight *flight)
 {
 	if (flight->orderly)
 		return FLIGHT_CLOSES;
 	return flight->passive && !flight->trail ? FLIGHT_REFUSALS : FLIGHT_FAILURES;
 }
 
-static void make_key(struct flight_key *key, const struct rdma_flight *flight,
-		     enum rdma_reason reason, int code)
+static void flight_make_key(struct flight_key *key, const struct rdma_flight *flight,
+			    enum rdma_reason reason, int code)
 {
 	struct rdma_owner owner = flight_owner(flight);
 
 	memset(key, 0, sizeof(*key));
 	key->reason = reason;
-	key->shelf = shelf_for(flight);
+	key->shelf = flight_shelf_for(flight);
 	key->code = code;
 	key->uid = owner.uid;
 	key->device_port = flight->port;
-	service_ends(flight, &key->local, &key->peer);
+	flight_service_ends(flight, &key->local, &key->peer);
 	strscpy_pad(key->owner, owner.name, sizeof(key->owner));
 	strscpy_pad(key->layer, flight->layer->name, sizeof(key->layer));
 	strscpy_pad(key->device, flight->device ?: "", sizeof(key->device));
 }
 
-static struct flight_record *describe(const struct rdma_flight *flight,
-				      const struct flight_key *key,
-				      const struct flight_finding *finding)
+static struct flight_record *flight_describe(const struct rdma_flight *flight,
+					     const struct flight_key *key,
+					     const struct flight_finding *finding)
 {
 	const gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN;
 	struct flight_record *record = NULL;
@@ -136,8 +136,8 @@ static struct flight_record *describe(const struct rdma_flight *flight,
 }
 
 /* In a flood a repeat only counts, and a new refusal or close is not kept at all. */
-static bool file_report(struct flight_net *recorder, const struct rdma_flight *flight,
-			const struct flight_key *key, const struct flight_finding *finding)
+static bool flight_file_report(struct flight_net *recorder, const struct rdma_flight *flight,
+			       const struct flight_key *key, const struct flight_finding *finding)
 {
 	struct flight_record *record;
 
@@ -147,14 +147,14 @@ static bool file_report(struct flight_net *recorder, const struct rdma_flight *f
 		if (key->shelf != FLIGHT_FAILURES)
 			return false;
 	}
-	record = describe(flight, key, finding);
+	record = flight_describe(flight, key, finding);
 	return record ? flight_store_add(&recorder->store, record) :
 			flight_store_fold(&recorder->store, key, flight->recovered);
 }
 
-static noinline void trace_report(const struct net *net,
-				  const struct rdma_flight *flight,
-				  const struct flight_key *key, char *detail)
+static noinline void flight_trace_report(const struct net *net,
+					 const struct rdma_flight *flight,
+					 const struct flight_key *key, char *detail)
 {
 	char local[FLIGHT_ADDRESS_MAX], peer[FLIGHT_ADDRESS_MAX], *c;
 
@@ -171,7 +171,7 @@ static noinline void trace_report(const struct net *net,
  * A namespace whose last user has gone is being torn down, our part included.
  * One that still has a user stays whole until the RCU read section ends.
  */
-static struct flight_net *live_recorder(const struct net *net)
+static struct flight_net *flight_live_recorder(const struct net *net)
 {
 	lockdep_assert_in_rcu_read_lock();
 	return check_net(net) ? flight_net(net) : NULL;
@@ -191,7 +191,7 @@ void rdma_flight_count(const struct net *net, enum rdma_reason reason)
 	if (!reason || WARN_ON_ONCE(reason >= RDMA_NR_REASONS))
 		return;
 	guard(rcu)();
-	recorder = live_recorder(net ?: &init_net);
+	recorder = flight_live_recorder(net ?: &init_net);
 	if (!recorder)
 		return;
 	atomic64_inc(&recorder->counters[reason]);
@@ -220,7 +220,7 @@ void rdma_flight_report(const struct rdma_flight *flight,
 	va_list args;
 
 	guard(rcu)();
-	recorder = live_recorder(flight->net ?: &init_net);
+	recorder = flight_live_recorder(flight->net ?: &init_net);
 	if (!recorder || !reason || flight->quiet)
 		return;
 	if (fmt) {
@@ -229,15 +229,15 @@ void rdma_flight_report(const struct rdma_flight *flight,
 		va_end(args);
 	}
 	flight_survey(flight, &finding);
-	make_key(&key, flight, finding.reason, code);
+	flight_make_key(&key, flight, finding.reason, code);
 
 	rdma_flight_count(recorder->net, finding.reason);
-	if (!file_report(recorder, flight, &key, &finding))
+	if (!flight_file_report(recorder, flight, &key, &finding))
 		rdma_flight_count(recorder->net, RDMA_REASON_REPORT_NOT_KEPT);
 	else if (flight_netlink_watched(recorder->net))
 		schedule_delayed_work(&recorder->notify, NOTIFY_DELAY);
 	if (trace_rdma_flight_report_enabled())
-		trace_report(recorder->net, flight, &key, finding.detail);
+		flight_trace_report(recorder->net, flight, &key, finding.detail);
 }
 EXPORT_SYMBOL_GPL(rdma_flight_report);
 
@@ -248,11 +248,11 @@ void flight_recover(const struct rdma_flight *flight, enum rdma_reason reason, u
 	struct flight_key key;
 
 	guard(rcu)();
-	recorder = live_recorder(flight->net ?: &init_net);
-	service_ends(flight, &key.local, &key.peer);
+	recorder = flight_live_recorder(flight->net ?: &init_net);
+	flight_service_ends(flight, &key.local, &key.peer);
 	if (!recorder || !flight_store_may_recover(&recorder->store, &key.local, &key.peer))
 		return;
-	make_key(&key, flight, reason, 0);
+	flight_make_key(&key, flight, reason, 0);
 	flight_store_recover(&recorder->store, &key, !flight->owner || !flight->owner->pid,
 			     time ?: ktime_get_real_ns());
 }
@@ -282,8 +282,8 @@ void rdma_flight_retract(const struct rdma_flight *flight, enum rdma_reason reas
 	struct flight_key key;
 
 	guard(rcu)();
-	recorder = live_recorder(flight->net ?: &init_net);
-	make_key(&key, flight, reason, 0);
+	recorder = flight_live_recorder(flight->net ?: &init_net);
+	flight_make_key(&key, flight, reason, 0);
 	if (recorder)
 		flight_store_retract(&recorder->store, &key);
 }
@@ -309,7 +309,7 @@ void rdma_flight_time_connect(const struct net *net, u64 ns)
 }
 EXPORT_SYMBOL_GPL(rdma_flight_time_connect);
 
-static void notify_watchers(struct work_struct *work)
+static void flight_notify_watchers(struct work_struct *work)
 {
 	flight_netlink_notify(container_of(work, struct flight_net, notify.work)->net);
 }
@@ -330,7 +330,7 @@ static int __net_init flight_net_init(struct net *net)
 		/* This keeps the rate limit from logging what it held back. */
 		ratelimit_set_flags(&recorder->samples[shelf], RATELIMIT_MSG_ON_RELEASE);
 	}
-	INIT_DELAYED_WORK(&recorder->notify, notify_watchers);
+	INIT_DELAYED_WORK(&recorder->notify, flight_notify_watchers);
 	return 0;
 }
 

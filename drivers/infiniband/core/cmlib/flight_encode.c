@@ -45,14 +45,14 @@ struct flight_endpoint flight_endpoint(const struct sockaddr *address)
 	return end;
 }
 
-static u32 trail_length(const struct rdma_trail *trail)
+static u32 flight_trail_length(const struct rdma_trail *trail)
 {
 	return trail ? min_t(u32, trail->count, RDMA_TRAIL_STEPS) : 0;
 }
 
 size_t flight_encoded_size(const struct rdma_flight *flight)
 {
-	u32 steps = trail_length(flight->trail) + trail_length(flight->lower_trail);
+	u32 steps = flight_trail_length(flight->trail) + flight_trail_length(flight->lower_trail);
 
 	return CONNECTION_SIZE + steps * STEP_SIZE;
 }
@@ -72,8 +72,8 @@ int flight_put_text(struct sk_buff *skb, int type, const char *text, size_t max)
 	return 0;
 }
 
-static int put_endpoint(struct sk_buff *skb, int address_type, int port_type,
-			const struct sockaddr *address)
+static int flight_put_endpoint(struct sk_buff *skb, int address_type, int port_type,
+			       const struct sockaddr *address)
 {
 	struct flight_endpoint end = flight_endpoint(address);
 
@@ -82,7 +82,7 @@ static int put_endpoint(struct sk_buff *skb, int address_type, int port_type,
 		nla_put_u32(skb, port_type, end.port));
 }
 
-static int put_progress(struct sk_buff *skb, const struct rdma_progress *progress)
+static int flight_put_progress(struct sk_buff *skb, const struct rdma_progress *progress)
 {
 	return flight_put_text(skb, RDMA_FLIGHT_A_STATE, progress->state, TEXT_MAX) ||
 	       (progress->established &&
@@ -93,7 +93,7 @@ static int put_progress(struct sk_buff *skb, const struct rdma_progress *progres
 	       nla_put_u32(skb, RDMA_FLIGHT_A_UNSENT, progress->unsent);
 }
 
-static enum rdma_flight_role role_of(const struct rdma_flight *flight)
+static enum rdma_flight_role flight_role_of(const struct rdma_flight *flight)
 {
 	if (flight->listening)
 		return RDMA_FLIGHT_ROLE_LISTENER;
@@ -107,16 +107,16 @@ int flight_put_connection(struct sk_buff *skb, const struct rdma_flight *flight)
 
 	return flight_put_text(skb, RDMA_FLIGHT_A_LAYER, flight->layer->name, TEXT_MAX) ||
 	       nla_put_u32(skb, RDMA_FLIGHT_A_NETNS, net->ns.inum) ||
-	       put_endpoint(skb, RDMA_FLIGHT_A_LOCAL_ADDRESS,
-			    RDMA_FLIGHT_A_LOCAL_PORT, flight->local) ||
-	       put_endpoint(skb, RDMA_FLIGHT_A_PEER_ADDRESS,
-			    RDMA_FLIGHT_A_PEER_PORT, flight->peer) ||
+	       flight_put_endpoint(skb, RDMA_FLIGHT_A_LOCAL_ADDRESS,
+				   RDMA_FLIGHT_A_LOCAL_PORT, flight->local) ||
+	       flight_put_endpoint(skb, RDMA_FLIGHT_A_PEER_ADDRESS,
+				   RDMA_FLIGHT_A_PEER_PORT, flight->peer) ||
 	       flight_put_text(skb, RDMA_FLIGHT_A_DEVICE, flight->device, TEXT_MAX) ||
 	       nla_put_u32(skb, RDMA_FLIGHT_A_DEVICE_PORT, flight->port) ||
-	       nla_put_u32(skb, RDMA_FLIGHT_A_ROLE, role_of(flight)) ||
+	       nla_put_u32(skb, RDMA_FLIGHT_A_ROLE, flight_role_of(flight)) ||
 	       flight_put_text(skb, RDMA_FLIGHT_A_STAGE, flight->stage, TEXT_MAX) ||
 	       nla_put_u32(skb, RDMA_FLIGHT_A_AGE_MS, flight->age_ms) ||
-	       put_progress(skb, &flight->progress);
+	       flight_put_progress(skb, &flight->progress);
 }
 
 /* All but the reason. */
@@ -128,8 +128,8 @@ int flight_put_finding(struct sk_buff *skb, const struct flight_finding *finding
 }
 
 /* A layer need not name its states and inputs: the number then stands in. */
-static int put_name(struct sk_buff *skb, int type, const char *const *names,
-		    u8 nr_names, u8 value)
+static int flight_put_name(struct sk_buff *skb, int type, const char *const *names,
+			   u8 nr_names, u8 value)
 {
 	char number[4];
 
@@ -139,17 +139,19 @@ static int put_name(struct sk_buff *skb, int type, const char *const *names,
 	return nla_put_string(skb, type, number);
 }
 
-static int put_step(struct sk_buff *skb, const struct rdma_layer *layer,
-		    const struct rdma_trail_step *step, u32 now)
+static int flight_put_step(struct sk_buff *skb, const struct rdma_layer *layer,
+			   const struct rdma_trail_step *step, u32 now)
 {
 	struct nlattr *nest = nla_nest_start(skb, RDMA_FLIGHT_A_STEP);
 
-	if (!nest ||
-	    flight_put_text(skb, RDMA_FLIGHT_A_STEP_LAYER, layer->name, FLIGHT_NAME_MAX) ||
+	if (!nest || flight_put_text(skb, RDMA_FLIGHT_A_STEP_LAYER, layer->name, FLIGHT_NAME_MAX) ||
 	    nla_put_u32(skb, RDMA_FLIGHT_A_STEP_AGO_MS, jiffies_to_msecs(now - step->time)) ||
-	    put_name(skb, RDMA_FLIGHT_A_STEP_FROM, layer->states, layer->nr_states, step->from) ||
-	    put_name(skb, RDMA_FLIGHT_A_STEP_INPUT, layer->inputs, layer->nr_inputs, step->input) ||
-	    put_name(skb, RDMA_FLIGHT_A_STEP_TO, layer->states, layer->nr_states, step->to) ||
+	    flight_put_name(skb, RDMA_FLIGHT_A_STEP_FROM, layer->states, layer->nr_states,
+			    step->from) ||
+	    flight_put_name(skb, RDMA_FLIGHT_A_STEP_INPUT, layer->inputs, layer->nr_inputs,
+			    step->input) ||
+	    flight_put_name(skb, RDMA_FLIGHT_A_STEP_TO, layer->states, layer->nr_states,
+			    step->to) ||
 	    (step->reason && flight_put_text(skb, RDMA_FLIGHT_A_STEP_REASON,
 					     flight_reason(step->reason)->name, TEXT_MAX)) ||
 	    nla_put_s32(skb, RDMA_FLIGHT_A_STEP_CODE, step->code) ||
@@ -159,16 +161,16 @@ static int put_step(struct sk_buff *skb, const struct rdma_layer *layer,
 	return 0;
 }
 
-static int put_trail(struct sk_buff *skb, const struct rdma_trail *trail,
-		     const struct rdma_layer *default_layer, u32 now)
+static int flight_put_trail(struct sk_buff *skb, const struct rdma_trail *trail,
+			    const struct rdma_layer *default_layer, u32 now)
 {
 	u32 left;
 
-	for (left = trail_length(trail); left; left--) {
+	for (left = flight_trail_length(trail); left; left--) {
 		u32 index = (trail->count - left) % RDMA_TRAIL_STEPS;
 
-		if (put_step(skb, trail->layer ?: default_layer,
-			     &trail->steps[index], now))
+		if (flight_put_step(skb, trail->layer ?: default_layer,
+				    &trail->steps[index], now))
 			return -EMSGSIZE;
 	}
 	return 0;
@@ -179,6 +181,6 @@ int flight_put_history(struct sk_buff *skb, const struct rdma_flight *flight)
 	static const struct rdma_layer unnamed = { .name = "lower" };
 	u32 now = jiffies;
 
-	return put_trail(skb, flight->trail, flight->layer, now) ||
-	       put_trail(skb, flight->lower_trail, &unnamed, now);
+	return flight_put_trail(skb, flight->trail, flight->layer, now) ||
+	       flight_put_trail(skb, flight->lower_trail, &unnamed, now);
 }

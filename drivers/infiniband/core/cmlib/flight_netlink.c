@@ -38,17 +38,17 @@ struct dump {
 	struct netlink_callback *cb;
 };
 
-static struct dump_state *state_of(struct netlink_callback *cb)
+static struct dump_state *flight_state_of(struct netlink_callback *cb)
 {
 	BUILD_BUG_ON(sizeof(struct dump_state) > sizeof(cb->ctx));
 	return (struct dump_state *)cb->ctx;
 }
 
-static int dump_start(struct netlink_callback *cb)
+static int flight_dump_start(struct netlink_callback *cb)
 {
 	struct nlattr **attributes = genl_info_dump(cb)->attrs;
 
-	*state_of(cb) = (struct dump_state){
+	*flight_state_of(cb) = (struct dump_state){
 		.uid = NETLINK_CREDS(cb->skb)->uid,
 		.sees_all = netlink_net_capable(cb->skb, CAP_NET_ADMIN),
 		.with_history = attributes && attributes[RDMA_FLIGHT_A_WITH_HISTORY],
@@ -57,14 +57,14 @@ static int dump_start(struct netlink_callback *cb)
 	return 0;
 }
 
-static bool may_see(const struct dump *dump, kuid_t uid)
+static bool flight_netlink_may_see(const struct dump *dump, kuid_t uid)
 {
-	const struct dump_state *state = state_of(dump->cb);
+	const struct dump_state *state = flight_state_of(dump->cb);
 
 	return state->sees_all || uid_eq(state->uid, uid);
 }
 
-static void *begin_message(const struct dump *dump)
+static void *flight_begin_message(const struct dump *dump)
 {
 	const struct genlmsghdr *request = nlmsg_data(dump->cb->nlh);
 
@@ -72,7 +72,7 @@ static void *begin_message(const struct dump *dump)
 			   dump->cb->nlh->nlmsg_seq, &flight_family, NLM_F_MULTI, request->cmd);
 }
 
-static int end_message(const struct dump *dump, void *header, bool overflowed)
+static int flight_end_message(const struct dump *dump, void *header, bool overflowed)
 {
 	if (overflowed) {
 		genlmsg_cancel(dump->skb, header);
@@ -83,13 +83,13 @@ static int end_message(const struct dump *dump, void *header, bool overflowed)
 }
 
 /* A full buffer is sent, and the dump goes on in the next. */
-static int end_buffer(const struct sk_buff *skb, int err)
+static int flight_end_buffer(const struct sk_buff *skb, int err)
 {
 	return err == -EMSGSIZE && skb->len ? skb->len : err;
 }
 
 /* In another pid namespace, only a live process of that namespace has a number. */
-static pid_t pid_for_reader(pid_t pid)
+static pid_t flight_pid_for_reader(pid_t pid)
 {
 	if (task_is_in_init_pid_ns(current))
 		return pid;
@@ -97,11 +97,11 @@ static pid_t pid_for_reader(pid_t pid)
 	return pid_vnr(find_pid_ns(pid, &init_pid_ns));
 }
 
-static int put_owner(const struct dump *dump, const char *name, pid_t pid,
-		     kuid_t uid)
+static int flight_put_owner(const struct dump *dump, const char *name, pid_t pid,
+			    kuid_t uid)
 {
 	struct user_namespace *users = sk_user_ns(NETLINK_CB(dump->cb->skb).sk);
-	pid_t visible_pid = pid_for_reader(pid);
+	pid_t visible_pid = flight_pid_for_reader(pid);
 	struct sk_buff *skb = dump->skb;
 
 	return flight_put_text(skb, RDMA_FLIGHT_A_OWNER, name, TASK_COMM_LEN) ||
@@ -110,22 +110,22 @@ static int put_owner(const struct dump *dump, const char *name, pid_t pid,
 	       nla_put_u32(skb, RDMA_FLIGHT_A_UID, from_kuid_munged(users, uid));
 }
 
-static int put_u64(struct sk_buff *skb, int type, u64 value)
+static int flight_put_u64(struct sk_buff *skb, int type, u64 value)
 {
 	return nla_put_u64_64bit(skb, type, value, RDMA_FLIGHT_A_PAD);
 }
 
-static int put_reason(struct sk_buff *skb, enum rdma_reason reason, u64 count)
+static int flight_put_reason(struct sk_buff *skb, enum rdma_reason reason, u64 count)
 {
 	const struct flight_reason *words = flight_reason(reason);
 
 	return nla_put_string(skb, RDMA_FLIGHT_A_REASON, words->name) ||
 	       flight_put_text(skb, RDMA_FLIGHT_A_CAUSE, words->cause, SENTENCE_MAX) ||
 	       flight_put_text(skb, RDMA_FLIGHT_A_ADVICE, words->advice, SENTENCE_MAX) ||
-	       put_u64(skb, RDMA_FLIGHT_A_COUNT, count);
+	       flight_put_u64(skb, RDMA_FLIGHT_A_COUNT, count);
 }
 
-static bool is_stalled(const struct rdma_flight *flight)
+static bool flight_netlink_is_stalled(const struct rdma_flight *flight)
 {
 	const struct rdma_progress *progress = &flight->progress;
 
@@ -134,114 +134,118 @@ static bool is_stalled(const struct rdma_flight *flight)
 }
 
 /* What a report would say if the wait ended now. */
-static int put_stall(struct sk_buff *skb, const struct rdma_flight *flight)
+static int flight_put_stall(struct sk_buff *skb, const struct rdma_flight *flight)
 {
 	struct flight_finding finding = {
 		.reason = flight->progress.obstacle ?: RDMA_REASON_PEER_SILENT,
 	};
 
 	flight_survey(flight, &finding);
-	return put_reason(skb, finding.reason, 1) || flight_put_finding(skb, &finding);
+	return flight_put_reason(skb, finding.reason, 1) || flight_put_finding(skb, &finding);
 }
 
-static int dump_connection(const struct rdma_flight *flight, void *arg)
+static int flight_dump_connection(const struct rdma_flight *flight, void *arg)
 {
 	struct rdma_owner owner = flight_owner(flight);
 	const struct dump *dump = arg;
 	void *header;
 
-	if (!may_see(dump, owner.uid))
+	if (!flight_netlink_may_see(dump, owner.uid))
 		return 0;
-	header = begin_message(dump);
+	header = flight_begin_message(dump);
 	if (!header)
 		return -EMSGSIZE;
-	return end_message(dump, header,
-			   put_owner(dump, owner.name, owner.pid, owner.uid) ||
-			   flight_put_connection(dump->skb, flight) ||
-			   (is_stalled(flight) && put_stall(dump->skb, flight)) ||
-			   (state_of(dump->cb)->with_history &&
-			    flight_put_history(dump->skb, flight)));
+	return flight_end_message(dump, header,
+				  flight_put_owner(dump, owner.name, owner.pid, owner.uid) ||
+					  flight_put_connection(dump->skb, flight) ||
+					  (flight_netlink_is_stalled(flight) &&
+					   flight_put_stall(dump->skb, flight)) ||
+					  (flight_state_of(dump->cb)->with_history &&
+					   flight_put_history(dump->skb, flight)));
 }
 
-static int dump_connections(struct sk_buff *skb, struct netlink_callback *cb)
+static int flight_dump_connections(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct dump dump = { skb, cb };
 
 	guard(rwsem_read)(&source_lock);
 	if (!live_source)
 		return 0;
-	return end_buffer(skb, live_source->walk(sock_net(skb->sk), &state_of(cb)->index,
-						 dump_connection, &dump));
+	return flight_end_buffer(skb,
+				 live_source->walk(sock_net(skb->sk), &flight_state_of(cb)->index,
+						   flight_dump_connection, &dump));
 }
 
-static int put_record(const struct dump *dump, const struct flight_record *record)
+static int flight_put_record(const struct dump *dump, const struct flight_record *record)
 {
 	const struct flight_key *key = &record->key;
 	struct sk_buff *skb = dump->skb;
 
-	return put_u64(skb, RDMA_FLIGHT_A_ID, record->id) ||
+	return flight_put_u64(skb, RDMA_FLIGHT_A_ID, record->id) ||
 	       (key->shelf == FLIGHT_REFUSALS &&
 		nla_put_flag(skb, RDMA_FLIGHT_A_REFUSAL)) ||
 	       (key->shelf == FLIGHT_CLOSES && nla_put_flag(skb, RDMA_FLIGHT_A_ORDERLY)) ||
 	       (record->recovered_time &&
-		put_u64(skb, RDMA_FLIGHT_A_RECOVERED_TIME, record->recovered_time)) ||
-	       put_u64(skb, RDMA_FLIGHT_A_FIRST_TIME, record->first_time) ||
-	       put_u64(skb, RDMA_FLIGHT_A_LAST_TIME, record->last_time) ||
+		flight_put_u64(skb, RDMA_FLIGHT_A_RECOVERED_TIME, record->recovered_time)) ||
+	       flight_put_u64(skb, RDMA_FLIGHT_A_FIRST_TIME, record->first_time) ||
+	       flight_put_u64(skb, RDMA_FLIGHT_A_LAST_TIME, record->last_time) ||
 	       nla_put_s32(skb, RDMA_FLIGHT_A_CODE, key->code) ||
-	       put_reason(skb, key->reason, record->count) ||
-	       put_owner(dump, key->owner, record->pid, key->uid) ||
+	       flight_put_reason(skb, key->reason, record->count) ||
+	       flight_put_owner(dump, key->owner, record->pid, key->uid) ||
 	       nla_append(skb, record->size, record->attributes);
 }
 
-static int dump_report(const struct flight_record *record, void *arg)
+static int flight_dump_report(const struct flight_record *record, void *arg)
 {
 	const struct dump *dump = arg;
 	void *header;
 
-	if (!may_see(dump, record->key.uid))
+	if (!flight_netlink_may_see(dump, record->key.uid))
 		return 0;
-	header = begin_message(dump);
+	header = flight_begin_message(dump);
 	if (!header)
 		return -EMSGSIZE;
-	return end_message(dump, header, put_record(dump, record));
+	return flight_end_message(dump, header, flight_put_record(dump, record));
 }
 
-static int dump_reports(struct sk_buff *skb, struct netlink_callback *cb)
+static int flight_dump_reports(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct dump dump = { skb, cb };
 
-	return end_buffer(skb, flight_store_walk(&flight_net(sock_net(skb->sk))->store,
-						 &state_of(cb)->after_id, dump_report, &dump));
+	return flight_end_buffer(skb, flight_store_walk(&flight_net(sock_net(skb->sk))->store,
+							&flight_state_of(cb)->after_id,
+							flight_dump_report, &dump));
 }
 
-static int put_outage(const struct dump *dump, const struct flight_outage_view *view)
+static int flight_put_outage(const struct dump *dump, const struct flight_outage_view *view)
 {
 	struct sk_buff *skb = dump->skb;
 
 	return (view->open && nla_put_flag(skb, RDMA_FLIGHT_A_OPEN)) ||
-	       put_u64(skb, RDMA_FLIGHT_A_FIRST_TIME, view->first_time) ||
-	       put_u64(skb, RDMA_FLIGHT_A_LAST_TIME, view->last_time) ||
-	       put_reason(skb, view->reason, view->failures) ||
+	       flight_put_u64(skb, RDMA_FLIGHT_A_FIRST_TIME, view->first_time) ||
+	       flight_put_u64(skb, RDMA_FLIGHT_A_LAST_TIME, view->last_time) ||
+	       flight_put_reason(skb, view->reason, view->failures) ||
 	       nla_put_u32(skb, RDMA_FLIGHT_A_SIDE, view->flight.side) ||
-	       put_owner(dump, view->flight.layer->name, 0, GLOBAL_ROOT_UID) ||
+	       flight_put_owner(dump, view->flight.layer->name, 0, GLOBAL_ROOT_UID) ||
 	       flight_put_connection(skb, &view->flight);
 }
 
-static int dump_outage(const struct flight_outage_view *view, void *arg)
+static int flight_dump_outage(const struct flight_outage_view *view, void *arg)
 {
-	void *header = begin_message(arg);
+	void *header = flight_begin_message(arg);
 
-	return header ? end_message(arg, header, put_outage(arg, view)) : -EMSGSIZE;
+	return header ? flight_end_message(arg, header, flight_put_outage(arg, view)) : -EMSGSIZE;
 }
 
-static int dump_outages(struct sk_buff *skb, struct netlink_callback *cb)
+static int flight_dump_outages(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct dump dump = { skb, cb };
 
-	if (!may_see(&dump, GLOBAL_ROOT_UID))
+	if (!flight_netlink_may_see(&dump, GLOBAL_ROOT_UID))
 		return 0;
-	return end_buffer(skb, flight_outages_walk(sock_net(skb->sk), &state_of(cb)->after_id,
-						   dump_outage, &dump));
+	return flight_end_buffer(skb, flight_outages_walk(sock_net(skb->sk),
+							  &flight_state_of(cb)->after_id,
+							  flight_dump_outage, &dump));
 }
 
 /* Totals, which name nobody and so are open to all. */
@@ -255,22 +259,22 @@ struct summary {
 	struct flight_histogram connects;
 };
 
-static int sum_report(const struct flight_record *record, void *arg)
+static int flight_sum_report(const struct flight_record *record, void *arg)
 {
 	struct summary *sum = arg;
 
 	sum->hidden_reports += record->key.shelf != FLIGHT_CLOSES &&
-			       !may_see(&sum->dump, record->key.uid);
+			       !flight_netlink_may_see(&sum->dump, record->key.uid);
 	return 0;
 }
 
-static int sum_outage(const struct flight_outage_view *view, void *arg)
+static int flight_sum_outage(const struct flight_outage_view *view, void *arg)
 {
 	((struct summary *)arg)->open_outages += view->open;
 	return 0;
 }
 
-static int sum_connection(const struct rdma_flight *flight, void *arg)
+static int flight_sum_connection(const struct rdma_flight *flight, void *arg)
 {
 	struct summary *sum = arg;
 
@@ -283,13 +287,13 @@ static int sum_connection(const struct rdma_flight *flight, void *arg)
 	return 0;
 }
 
-static void summarise(struct net *net, struct summary *sum)
+static void flight_netlink_summarise(struct net *net, struct summary *sum)
 {
 	struct flight_net *recorder = flight_net(net);
 	int cpu;
 
-	flight_store_walk(&recorder->store, &(u64){ 0 }, sum_report, sum);
-	flight_outages_walk(net, &(u64){ 0 }, sum_outage, sum);
+	flight_store_walk(&recorder->store, &(u64){ 0 }, flight_sum_report, sum);
+	flight_outages_walk(net, &(u64){ 0 }, flight_sum_outage, sum);
 	for_each_possible_cpu(cpu) {
 		const struct flight_histogram *part = per_cpu_ptr(recorder->connects, cpu);
 
@@ -299,10 +303,10 @@ static void summarise(struct net *net, struct summary *sum)
 	}
 	guard(rwsem_read)(&source_lock);
 	if (live_source)
-		live_source->walk(net, &(unsigned long){ 0 }, sum_connection, sum);
+		live_source->walk(net, &(unsigned long){ 0 }, flight_sum_connection, sum);
 }
 
-static int put_summary(struct sk_buff *skb, const struct summary *sum)
+static int flight_put_summary(struct sk_buff *skb, const struct summary *sum)
 {
 	return nla_put_u32(skb, RDMA_FLIGHT_A_HIDDEN_REPORTS, sum->hidden_reports) ||
 	       nla_put_u32(skb, RDMA_FLIGHT_A_OPEN_OUTAGES, sum->open_outages) ||
@@ -313,42 +317,42 @@ static int put_summary(struct sk_buff *skb, const struct summary *sum)
 		       flight_bounds_us) ||
 	       nla_put(skb, RDMA_FLIGHT_A_CONNECT_COUNTS, sizeof(sum->connects.counts),
 		       sum->connects.counts) ||
-	       put_u64(skb, RDMA_FLIGHT_A_CONNECT_SUM_US, sum->connects.sum_us);
+	       flight_put_u64(skb, RDMA_FLIGHT_A_CONNECT_SUM_US, sum->connects.sum_us);
 }
 
-static int dump_summary(struct sk_buff *skb, struct netlink_callback *cb)
+static int flight_dump_summary(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct summary sum = { .dump = { skb, cb } };
-	void *header = begin_message(&sum.dump);
+	void *header = flight_begin_message(&sum.dump);
 
 	if (!header)
 		return -EMSGSIZE;
-	summarise(sock_net(skb->sk), &sum);
-	return end_message(&sum.dump, header, put_summary(skb, &sum));
+	flight_netlink_summarise(sock_net(skb->sk), &sum);
+	return flight_end_message(&sum.dump, header, flight_put_summary(skb, &sum));
 }
 
-static int dump_counter(const struct dump *dump, enum rdma_reason reason)
+static int flight_dump_counter(const struct dump *dump, enum rdma_reason reason)
 {
 	struct sk_buff *skb = dump->skb;
 	u64 count = atomic64_read(&flight_net(sock_net(skb->sk))->counters[reason]);
-	void *header = begin_message(dump);
+	void *header = flight_begin_message(dump);
 
 	if (!header)
 		return -EMSGSIZE;
-	return end_message(dump, header,
-			   put_reason(skb, reason, count) ||
-			   nla_put_string(skb, RDMA_FLIGHT_A_LAYER,
-					  flight_reason(reason)->layer));
+	return flight_end_message(dump, header,
+				  flight_put_reason(skb, reason, count) ||
+				  nla_put_string(skb, RDMA_FLIGHT_A_LAYER,
+						 flight_reason(reason)->layer));
 }
 
-static int dump_counters(struct sk_buff *skb, struct netlink_callback *cb)
+static int flight_dump_counters(struct sk_buff *skb, struct netlink_callback *cb)
 {
-	unsigned long *last_reason = &state_of(cb)->index;
+	unsigned long *last_reason = &flight_state_of(cb)->index;
 	struct dump dump = { skb, cb };
 
 	for (; *last_reason + 1 < RDMA_NR_REASONS; ++*last_reason)
-		if (dump_counter(&dump, *last_reason + 1))
-			return end_buffer(skb, -EMSGSIZE);
+		if (flight_dump_counter(&dump, *last_reason + 1))
+			return flight_end_buffer(skb, -EMSGSIZE);
 	return 0;
 }
 
@@ -393,25 +397,25 @@ static const struct nla_policy connection_policy[RDMA_FLIGHT_A_WITH_HISTORY + 1]
 static const struct genl_ops flight_ops[] = {
 	{
 		.cmd = RDMA_FLIGHT_CMD_CONNECTION_GET,
-		.start = dump_start,
-		.dumpit = dump_connections,
+		.start = flight_dump_start,
+		.dumpit = flight_dump_connections,
 		.policy = connection_policy,
 		.maxattr = RDMA_FLIGHT_A_WITH_HISTORY,
 	}, {
 		.cmd = RDMA_FLIGHT_CMD_REPORT_GET,
-		.start = dump_start,
-		.dumpit = dump_reports,
+		.start = flight_dump_start,
+		.dumpit = flight_dump_reports,
 	}, {
 		.cmd = RDMA_FLIGHT_CMD_COUNTER_GET,
-		.dumpit = dump_counters,
+		.dumpit = flight_dump_counters,
 	}, {
 		.cmd = RDMA_FLIGHT_CMD_OUTAGE_GET,
-		.start = dump_start,
-		.dumpit = dump_outages,
+		.start = flight_dump_start,
+		.dumpit = flight_dump_outages,
 	}, {
 		.cmd = RDMA_FLIGHT_CMD_SUMMARY_GET,
-		.start = dump_start,
-		.dumpit = dump_summary,
+		.start = flight_dump_start,
+		.dumpit = flight_dump_summary,
 	},
 };
 

@@ -29,15 +29,15 @@ void flight_store_init(struct flight_store *store, atomic_t *allowance)
 }
 EXPORT_SYMBOL_IF_KUNIT(flight_store_init);
 
-static unsigned int store_size(struct flight_store *store)
+static unsigned int flight_store_size(struct flight_store *store)
 {
 	return store->nr_records[FLIGHT_FAILURES] + store->nr_records[FLIGHT_REFUSALS] +
 	       store->nr_records[FLIGHT_CLOSES];
 }
 
 /* A key has only the port that is listened on, at whichever end. */
-static u16 *store_tally(struct flight_store *store, const struct flight_endpoint *local,
-			const struct flight_endpoint *peer)
+static u16 *flight_store_tally(struct flight_store *store, const struct flight_endpoint *local,
+			       const struct flight_endpoint *peer)
 {
 	const u32 *words = (__force const u32 *)peer->address.s6_addr32;
 
@@ -45,27 +45,27 @@ static u16 *store_tally(struct flight_store *store, const struct flight_endpoint
 					   FLIGHT_SERVICE_BITS)];
 }
 
-static void store_tally_add(struct flight_store *store, const struct flight_record *record,
-			    int amount)
+static void flight_store_tally_add(struct flight_store *store, const struct flight_record *record,
+				   int amount)
 {
-	u16 *tally = store_tally(store, &record->key.local, &record->key.peer);
+	u16 *tally = flight_store_tally(store, &record->key.local, &record->key.peer);
 
 	lockdep_assert_held(&store->lock);
 	if (!record->recovered_time)
 		WRITE_ONCE(*tally, *tally + amount);
 }
 
-static void store_set_recovered(struct flight_store *store, struct flight_record *record,
-				u64 time)
+static void flight_store_set_recovered(struct flight_store *store, struct flight_record *record,
+				       u64 time)
 {
-	store_tally_add(store, record, -1);
+	flight_store_tally_add(store, record, -1);
 	record->recovered_time = time;
-	store_tally_add(store, record, 1);
+	flight_store_tally_add(store, record, 1);
 }
 
-static void store_free(struct flight_store *store, struct flight_record *record)
+static void flight_store_free(struct flight_store *store, struct flight_record *record)
 {
-	store_tally_add(store, record, -1);
+	flight_store_tally_add(store, record, -1);
 	list_del(&record->node);
 	kfree(record);
 }
@@ -76,13 +76,13 @@ void flight_store_destroy(struct flight_store *store)
 
 	list_for_each_entry_safe(record, next, &store->records, node)
 		kfree(record);
-	if (store->allowance && store_size(store) > FLIGHT_RESERVED)
-		atomic_add(store_size(store) - FLIGHT_RESERVED, store->allowance);
+	if (store->allowance && flight_store_size(store) > FLIGHT_RESERVED)
+		atomic_add(flight_store_size(store) - FLIGHT_RESERVED, store->allowance);
 }
 EXPORT_SYMBOL_IF_KUNIT(flight_store_destroy);
 
-static struct flight_record *store_find(struct flight_store *store,
-					const struct flight_key *key)
+static struct flight_record *flight_store_find(struct flight_store *store,
+					       const struct flight_key *key)
 {
 	struct flight_record *record;
 
@@ -93,8 +93,8 @@ static struct flight_record *store_find(struct flight_store *store,
 	return NULL;
 }
 
-static void store_count_repeat(struct flight_store *store,
-			       struct flight_record *record)
+static void flight_store_count_repeat(struct flight_store *store,
+				      struct flight_record *record)
 {
 	record->count++;
 	record->used = ++store->clock;
@@ -105,8 +105,8 @@ static void store_count_repeat(struct flight_store *store,
  * The record that has gone longest without a repeat.  A user who already fills
  * a quarter of the shelf gives up one of their own, and so cannot flush others.
  */
-static struct flight_record *store_pick_victim(struct flight_store *store,
-					       const struct flight_key *key)
+static struct flight_record *flight_store_pick_victim(struct flight_store *store,
+						      const struct flight_key *key)
 {
 	struct flight_record *record, *oldest = NULL, *oldest_own = NULL;
 	unsigned int own = 0;
@@ -126,21 +126,21 @@ static struct flight_record *store_pick_victim(struct flight_store *store,
 	return own >= shelf_capacity[key->shelf] / 4 ? oldest_own : oldest;
 }
 
-static bool store_make_room(struct flight_store *store,
-			    const struct flight_key *key)
+static bool flight_store_make_room(struct flight_store *store,
+				   const struct flight_key *key)
 {
 	struct flight_record *victim;
 
 	if (store->nr_records[key->shelf] < shelf_capacity[key->shelf] &&
-	    (!store->allowance || store_size(store) < FLIGHT_RESERVED ||
+	    (!store->allowance || flight_store_size(store) < FLIGHT_RESERVED ||
 	     atomic_add_unless(store->allowance, -1, 0))) {
 		store->nr_records[key->shelf]++;
 		return true;
 	}
-	victim = store_pick_victim(store, key);
+	victim = flight_store_pick_victim(store, key);
 	if (!victim)
 		return false;
-	store_free(store, victim);
+	flight_store_free(store, victim);
 	return true;
 }
 
@@ -150,11 +150,11 @@ bool flight_store_fold(struct flight_store *store, const struct flight_key *key,
 	struct flight_record *record;
 
 	guard(spinlock_irqsave)(&store->lock);
-	record = store_find(store, key);
+	record = flight_store_find(store, key);
 	if (!record)
 		return false;
-	store_count_repeat(store, record);
-	store_set_recovered(store, record, recovered ? record->last_time : 0);
+	flight_store_count_repeat(store, record);
+	flight_store_set_recovered(store, record, recovered ? record->last_time : 0);
 	return true;
 }
 EXPORT_SYMBOL_IF_KUNIT(flight_store_fold);
@@ -168,22 +168,22 @@ bool flight_store_add(struct flight_store *store, struct flight_record *record)
 	struct flight_record *earlier;
 
 	guard(spinlock_irqsave)(&store->lock);
-	earlier = store_find(store, &record->key);
-	if (!earlier && !store_make_room(store, &record->key)) {
+	earlier = flight_store_find(store, &record->key);
+	if (!earlier && !flight_store_make_room(store, &record->key)) {
 		kfree(record);
 		return false;
 	}
 
 	record->count = earlier ? earlier->count : 0;
-	store_count_repeat(store, record);
+	flight_store_count_repeat(store, record);
 	if (record->recovered_time)
 		record->recovered_time = record->last_time;
-	store_tally_add(store, record, 1);
+	flight_store_tally_add(store, record, 1);
 	if (earlier) {
 		record->id = earlier->id;
 		record->first_time = earlier->first_time;
 		list_add(&record->node, &earlier->node);
-		store_free(store, earlier);
+		flight_store_free(store, earlier);
 	} else {
 		record->id = record->used;
 		record->first_time = record->last_time;
@@ -197,16 +197,16 @@ EXPORT_SYMBOL_IF_KUNIT(flight_store_add);
 bool flight_store_may_recover(struct flight_store *store, const struct flight_endpoint *local,
 			      const struct flight_endpoint *peer)
 {
-	return READ_ONCE(*store_tally(store, local, peer));
+	return READ_ONCE(*flight_store_tally(store, local, peer));
 }
 
 /* With no peer, a key is about a listener's port or else about a device's. */
-static bool is_flapping(const struct flight_key *key)
+static bool flight_store_is_flapping(const struct flight_key *key)
 {
 	return key->reason == RDMA_REASON_LINK_FLAPPING;
 }
 
-static bool same_service(const struct flight_key *a, const struct flight_key *b)
+static bool flight_same_service(const struct flight_key *a, const struct flight_key *b)
 {
 	u16 port = a->peer.port ?: a->local.port;
 
@@ -228,10 +228,10 @@ void flight_store_recover(struct flight_store *store, const struct flight_key *k
 
 	guard(spinlock_irqsave)(&store->lock);
 	list_for_each_entry(record, &store->records, node)
-		if (!record->recovered_time && same_service(&record->key, key) &&
+		if (!record->recovered_time && flight_same_service(&record->key, key) &&
 		    (any_user || uid_eq(record->key.uid, key->uid)) &&
-		    is_flapping(&record->key) == is_flapping(key))
-			store_set_recovered(store, record, time);
+		    flight_store_is_flapping(&record->key) == flight_store_is_flapping(key))
+			flight_store_set_recovered(store, record, time);
 }
 EXPORT_SYMBOL_IF_KUNIT(flight_store_recover);
 
@@ -241,13 +241,13 @@ void flight_store_retract(struct flight_store *store, const struct flight_key *k
 	struct flight_record *record;
 
 	guard(spinlock_irqsave)(&store->lock);
-	record = store_find(store, key);
+	record = flight_store_find(store, key);
 	if (!record)
 		return;
-	if (store->allowance && store_size(store) > FLIGHT_RESERVED)
+	if (store->allowance && flight_store_size(store) > FLIGHT_RESERVED)
 		atomic_inc(store->allowance);
 	store->nr_records[key->shelf]--;
-	store_free(store, record);
+	flight_store_free(store, record);
 }
 
 /*

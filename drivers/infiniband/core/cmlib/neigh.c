@@ -14,10 +14,10 @@
 
 #include "neigh.h"
 
-static bool neigh_route4(struct net *net, int ifindex,
-			 const struct sockaddr_in *local,
-			 const struct sockaddr_in *peer,
-			 struct rdma_next_hop *hop, struct neigh_route *route)
+static bool rdma_neigh_route4(struct net *net, int ifindex,
+			      const struct sockaddr_in *local,
+			      const struct sockaddr_in *peer,
+			      struct rdma_next_hop *hop, struct neigh_route *route)
 {
 	struct flowi4 flow = {
 		.flowi4_oif = ifindex,
@@ -38,10 +38,10 @@ static bool neigh_route4(struct net *net, int ifindex,
 	return true;
 }
 
-static bool neigh_route6(struct net *net, int ifindex,
-			 const struct sockaddr_in6 *local,
-			 const struct sockaddr_in6 *peer,
-			 struct rdma_next_hop *hop, struct neigh_route *route)
+static bool rdma_neigh_route6(struct net *net, int ifindex,
+			      const struct sockaddr_in6 *local,
+			      const struct sockaddr_in6 *peer,
+			      struct rdma_next_hop *hop, struct neigh_route *route)
 {
 	struct flowi6 flow = { .flowi6_oif = ifindex, .daddr = peer->sin6_addr };
 	struct dst_entry *dst;
@@ -62,18 +62,19 @@ static bool neigh_route6(struct net *net, int ifindex,
 }
 
 /* Under RCU.  If it succeeds, release @route->dst. */
-bool neigh_route(struct net *net, int ifindex, const struct sockaddr *local,
-		 const struct sockaddr *peer, struct rdma_next_hop *hop, struct neigh_route *route)
+bool rdma_neigh_route(struct net *net, int ifindex, const struct sockaddr *local,
+		      const struct sockaddr *peer, struct rdma_next_hop *hop,
+		      struct neigh_route *route)
 {
 	if (peer->sa_family == AF_INET)
-		return neigh_route4(net, ifindex, (const void *)local, (const void *)peer, hop,
-				    route);
+		return rdma_neigh_route4(net, ifindex, (const void *)local, (const void *)peer, hop,
+					 route);
 	return ipv6_mod_enabled() && peer->sa_family == AF_INET6 &&
-	       neigh_route6(net, ifindex, (const void *)local, (const void *)peer, hop, route);
+	       rdma_neigh_route6(net, ifindex, (const void *)local, (const void *)peer, hop, route);
 }
 
-static bool neigh_read_mac(const struct neigh_route *route, int bound_ifindex,
-			   struct rdma_next_hop *hop)
+static bool rdma_neigh_read_mac(const struct neigh_route *route, int bound_ifindex,
+				struct rdma_next_hop *hop)
 {
 	struct net_device *ndev = READ_ONCE(route->dst->dev);
 	bool to_self = ndev->flags & IFF_LOOPBACK;
@@ -133,9 +134,9 @@ bool rdma_neigh_peek(struct net *net, int bound_ifindex,
 	hop->local.sa.sa_family = peer->sa_family;
 
 	guard(rcu)();
-	if (!neigh_route(net, bound_ifindex, local, peer, hop, &route))
+	if (!rdma_neigh_route(net, bound_ifindex, local, peer, hop, &route))
 		return false;
-	found = neigh_read_mac(&route, bound_ifindex, hop);
+	found = rdma_neigh_read_mac(&route, bound_ifindex, hop);
 	dst_release(route.dst);
 	return found;
 }

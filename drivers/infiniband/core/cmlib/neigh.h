@@ -11,7 +11,8 @@ struct neigh_route {
 	struct net_device *owner;	/* of the peer's address, if it is ours */
 };
 
-bool neigh_route(struct net *net, int ifindex, const struct sockaddr *local,
-		 const struct sockaddr *peer, struct rdma_next_hop *hop, struct neigh_route *route);
+bool rdma_neigh_route(struct net *net, int ifindex, const struct sockaddr *local,
+		      const struct sockaddr *peer, struct rdma_next_hop *hop,
+		      struct neigh_route *route);
 
 #endif /* _CMLIB_NEIGH_H */

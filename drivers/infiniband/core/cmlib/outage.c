@@ -72,8 +72,8 @@ static LIST_HEAD(outages);
 static unsigned int nr_outages[2];
 static u64 last_outage_id;
 
-static void outages_sweep(struct work_struct *work);
-static DECLARE_DELAYED_WORK(sweep_work, outages_sweep);
+static void outage_sweep(struct work_struct *work);
+static DECLARE_DELAYED_WORK(sweep_work, outage_sweep);
 
 static union outage_address outage_address(struct flight_endpoint end)
 {
@@ -167,7 +167,7 @@ static bool outage_goes_on(const struct flight_outage *outage)
 	return outage->holders || outage_changed_within(outage, OUTAGE_LINGER);
 }
 
-static u64 real_time_of(unsigned long when)
+static u64 outage_real_time_of(unsigned long when)
 {
 	return ktime_get_real_ns() - jiffies_to_nsecs(1) * (jiffies - when);
 }
@@ -204,7 +204,8 @@ static void outage_stop_flapping(struct flight_outage *outage)
 	flight.peer = (struct sockaddr *)&service;
 	if (outage_flaps(outage) && outage->up) {
 		outage_log_up(outage);
-		flight_recover(&flight, RDMA_REASON_LINK_FLAPPING, real_time_of(outage->changed));
+		flight_recover(&flight, RDMA_REASON_LINK_FLAPPING,
+			       outage_real_time_of(outage->changed));
 	}
 	outage->losses = 0;
 }
@@ -320,7 +321,7 @@ void rdma_outage_release(struct rdma_outage *outage)
 }
 EXPORT_SYMBOL_GPL(rdma_outage_release);
 
-static bool outages_exist(const struct rdma_flight *flight)
+static bool outage_any_open(const struct rdma_flight *flight)
 {
 	return READ_ONCE(*outage_tally(flight->net ?: &init_net));
 }
@@ -341,7 +342,7 @@ void rdma_outage_end(struct rdma_outage *outage,
 
 	outage->down = false;
 	rdma_flight_recover(flight);
-	if (!outages_exist(flight))
+	if (!outage_any_open(flight))
 		return;
 
 	guard(spinlock_bh)(&outage_lock);
@@ -367,7 +368,7 @@ void rdma_outage_forget(const struct rdma_flight *flight)
 {
 	struct flight_outage *outage;
 
-	if (!outages_exist(flight))
+	if (!outage_any_open(flight))
 		return;
 	guard(spinlock_bh)(&outage_lock);
 	outage = outage_find(flight);
@@ -378,7 +379,7 @@ void rdma_outage_forget(const struct rdma_flight *flight)
 }
 EXPORT_SYMBOL_GPL(rdma_outage_forget);
 
-static void outages_sweep(struct work_struct *work)
+static void outage_sweep(struct work_struct *work)
 {
 	struct flight_outage *outage, *next;
 
@@ -412,8 +413,8 @@ static int outage_visit(const struct flight_outage *outage,
 			.progress = { .established = outage->up, .tries = outage->failures },
 		},
 		.reason = outage_flaps(outage) ? RDMA_REASON_LINK_FLAPPING : outage->reason,
-		.first_time = real_time_of(outage->since),
-		.last_time = real_time_of(outage->changed),
+		.first_time = outage_real_time_of(outage->since),
+		.last_time = outage_real_time_of(outage->changed),
 		.failures = outage->failures,
 		.open = !outage->idle,
 	};

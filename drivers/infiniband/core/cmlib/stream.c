@@ -5,7 +5,7 @@
 #include <rdma/rdma_cm.h>
 #include <compat/inet.h>
 
-static struct sock *stream_look_up(struct net *net, const struct rdma_addr *addr)
+static struct sock *rdma_stream_look_up(struct net *net, const struct rdma_addr *addr)
 {
 	const struct sockaddr_in6 *local6 = (const void *)&addr->src_addr;
 	const struct sockaddr_in6 *peer6 = (const void *)&addr->dst_addr;
@@ -38,7 +38,7 @@ struct sock *rdma_stream_get(const struct rdma_cm_id *id)
 
 	if (!rdma_has_quirk(id->device, RDMA_QUIRK_HOST_TCP))
 		return NULL;
-	sk = stream_look_up(&init_net, &id->route.addr);
+	sk = rdma_stream_look_up(&init_net, &id->route.addr);
 	if (!sk || sk_fullsock(sk))
 		return sk;
 	sock_gen_put(sk);

@@ -34,7 +34,7 @@ static __printf(2, 3) void survey_say(struct survey *survey, const char *fmt, ..
 	va_end(args);
 }
 
-static bool is_ip_host(const struct sockaddr *address)
+static bool survey_is_ip_host(const struct sockaddr *address)
 {
 	struct flight_endpoint end = flight_endpoint(address);
 
@@ -53,7 +53,7 @@ static bool survey_interface_fails(struct survey *survey, const struct net_devic
 	return true;
 }
 
-static bool has_subnet_of(struct net_device *ndev, const struct sockaddr *peer)
+static bool survey_has_subnet_of(struct net_device *ndev, const struct sockaddr *peer)
 {
 	struct in_device *in_dev = __in_dev_get_rcu(ndev);
 	const struct in_ifaddr *ifa;
@@ -69,7 +69,7 @@ static bool has_subnet_of(struct net_device *ndev, const struct sockaddr *peer)
 	return false;
 }
 
-static struct net_device *vrf_of(struct net_device *ndev)
+static struct net_device *survey_vrf_of(struct net_device *ndev)
 {
 	return netif_is_l3_slave(ndev) ? netdev_master_upper_dev_get_rcu(ndev) : NULL;
 }
@@ -80,16 +80,17 @@ static void survey_subnets(struct survey *survey)
 	struct net_device *ndev, *vrf;
 
 	for_each_netdev_rcu(survey->net, ndev) {
-		if (!has_subnet_of(ndev, survey->peer))
+		if (!survey_has_subnet_of(ndev, survey->peer))
 			continue;
-		vrf = vrf_of(ndev);
+		vrf = survey_vrf_of(ndev);
 		if (!netif_running(ndev))
 			survey_say(survey, "%s is down, and has the peer's subnet", ndev->name);
 		else if (vrf)
 			survey_say(survey, "%s has the peer's subnet, but is in VRF %s", ndev->name,
 				   vrf->name);
 		else
-			survey_say(survey, "%s has the peer's subnet, but no route or rule gives it",
+			survey_say(survey,
+				   "%s has the peer's subnet, but no route or rule gives it",
 				   ndev->name);
 		return;
 	}
@@ -119,7 +120,7 @@ static void survey_neighbour(struct survey *survey, const struct neigh_route *ro
 	neigh_release(neigh);
 }
 
-static bool needs_its_interface(const struct survey *survey)
+static bool survey_needs_its_interface(const struct survey *survey)
 {
 	const struct sockaddr_in6 *peer = (const void *)survey->peer;
 
@@ -130,13 +131,14 @@ static bool needs_its_interface(const struct survey *survey)
 
 static enum rdma_reason survey_route(struct survey *survey, bool with_neighbour)
 {
-	int ifindex = survey->source && needs_its_interface(survey) ? survey->source->ifindex : 0;
+	int ifindex =
+		survey->source && survey_needs_its_interface(survey) ? survey->source->ifindex : 0;
 	enum rdma_reason found = RDMA_REASON_NONE;
 	struct rdma_next_hop hop = {};
 	struct neigh_route route = {};
 	struct net_device *ndev;
 
-	if (!neigh_route(survey->net, ifindex, survey->local, survey->peer, &hop, &route)) {
+	if (!rdma_neigh_route(survey->net, ifindex, survey->local, survey->peer, &hop, &route)) {
 		if (survey->finding->reason != RDMA_REASON_NO_ROUTE)
 			survey_say(survey, "This host has no route to %pISc", survey->peer);
 		survey_subnets(survey);
@@ -171,14 +173,14 @@ static enum rdma_reason survey_host(struct survey *survey, bool with_neighbour)
 		}
 		if (survey_interface_fails(survey, survey->source))
 			return RDMA_REASON_INTERFACE_DOWN;
-		vrf = vrf_of(survey->source);
+		vrf = survey_vrf_of(survey->source);
 		if (vrf)
 			survey_say(survey, "%s is in VRF %s", survey->source->name, vrf->name);
 	}
 	return survey_route(survey, with_neighbour);
 }
 
-static enum rdma_side side_of(enum rdma_reason reason, bool passive)
+static enum rdma_side survey_side_of(enum rdma_reason reason, bool passive)
 {
 	switch (flight_reason(reason)->where) {
 	case FLIGHT_WHERE_HOST:
@@ -205,13 +207,13 @@ void flight_survey(const struct rdma_flight *flight, struct flight_finding *find
 	struct survey survey = {
 		.finding = finding,
 		.net = (struct net *)flight->net ?: &init_net,
-		.local = is_ip_host(flight->local) ? flight->local : NULL,
+		.local = survey_is_ip_host(flight->local) ? flight->local : NULL,
 		.peer = flight->peer,
 	};
 	enum rdma_reason found;
 
-	finding->side = flight->side ?: side_of(finding->reason, flight->passive);
-	if (!flight->routed || !is_ip_host(flight->peer) ||
+	finding->side = flight->side ?: survey_side_of(finding->reason, flight->passive);
+	if (!flight->routed || !survey_is_ip_host(flight->peer) ||
 	    (survey.local && survey.local->sa_family != survey.peer->sa_family))
 		return;
 	if (!silence && where != FLIGHT_WHERE_ROUTE && where != FLIGHT_WHERE_UNRESOLVED &&

@@ -20,7 +20,7 @@ static const struct rdma_layer iwcm_layer = {
 	.nr_inputs	= IWCM_NR_INPUTS,
 };
 
-static void id_free(struct kref *ref)
+static void iwcm_id_free(struct kref *ref)
 {
 	kmem_cache_free(id_cache, container_of(ref, struct iwcm_id, ref));
 	if (atomic_dec_and_test(&nr_ids))
@@ -30,10 +30,10 @@ static void id_free(struct kref *ref)
 /* Any context. */
 void iwcm_id_put(struct iwcm_id *id)
 {
-	kref_put(&id->ref, id_free);
+	kref_put(&id->ref, iwcm_id_free);
 }
 
-static void provider_get(struct iw_cm_id *cm_id)
+static void iwcm_provider_get(struct iw_cm_id *cm_id)
 {
 	struct iwcm_id *id = to_iwcm_id(cm_id);
 
@@ -41,7 +41,7 @@ static void provider_get(struct iw_cm_id *cm_id)
 	atomic_inc(&id->provider_refs);
 }
 
-static void provider_put(struct iw_cm_id *cm_id)
+static void iwcm_provider_put(struct iw_cm_id *cm_id)
 {
 	struct iwcm_id *id = to_iwcm_id(cm_id);
 
@@ -59,8 +59,8 @@ struct iwcm_id *iwcm_id_alloc(struct ib_device *device, gfp_t gfp)
 
 	id->cm.device = device;
 	id->cm.event_handler = iwcm_upcall;
-	id->cm.add_ref = provider_get;
-	id->cm.rem_ref = provider_put;
+	id->cm.add_ref = iwcm_provider_get;
+	id->cm.rem_ref = iwcm_provider_put;
 	kref_init(&id->ref);
 	mutex_init(&id->call_mutex);
 	spin_lock_init(&id->lock);
@@ -87,7 +87,7 @@ void iwcm_id_destroy(struct iwcm_id *id)
 	iwcm_id_put(id);
 }
 
-static struct rdma_flight id_describe(struct iwcm_id *id)
+static struct rdma_flight iwcm_id_describe(struct iwcm_id *id)
 {
 	return (struct rdma_flight){
 		.layer	= &iwcm_layer,
@@ -100,7 +100,7 @@ static struct rdma_flight id_describe(struct iwcm_id *id)
 /* Report trouble that the consumer will not hear of.  Any context. */
 void iwcm_id_report(struct iwcm_id *id, enum rdma_reason reason, int code)
 {
-	struct rdma_flight flight = id_describe(id);
+	struct rdma_flight flight = iwcm_id_describe(id);
 
 	guard(spinlock_irqsave)(&id->lock);
 	flight.stage = iwcm_state_names[id->state];
@@ -113,7 +113,7 @@ void iwcm_id_report(struct iwcm_id *id, enum rdma_reason reason, int code)
 void iwcm_id_report_refusal(struct iwcm_id *child, enum rdma_reason reason,
 			    int code)
 {
-	struct rdma_flight flight = id_describe(child);
+	struct rdma_flight flight = iwcm_id_describe(child);
 
 	flight.stage = "receiving a request";
 	flight.passive = true;

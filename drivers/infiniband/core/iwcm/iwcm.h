@@ -54,7 +54,7 @@ struct iwcm_notice {
  * @waiting: how many do
  * @trail: the history
  * @opening: the request or the reply, which carries @private_data
- * @established: the passive side's good news
+ * @established: the passive side's success
  * @closed: the last event
  * @private_data_len: bytes in @private_data
  * @private_data: the peer's

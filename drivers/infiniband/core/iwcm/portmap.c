@@ -41,10 +41,10 @@ struct question {
 	struct iwcm_pm_msg *msg;
 };
 
-static void outbox_retry(struct work_struct *work);
+static void iwcm_outbox_retry(struct work_struct *work);
 
 static DEFINE_MUTEX(daemon_mutex);
-static DECLARE_DELAYED_WORK(outbox_work, outbox_retry);
+static DECLARE_DELAYED_WORK(outbox_work, iwcm_outbox_retry);
 static LIST_HEAD(questions);
 static LIST_HEAD(told_mappings);
 static LIST_HEAD(to_replay);
@@ -60,7 +60,7 @@ static struct {
 	u32 replayed;
 } daemon;
 
-static void drop_removals(void)
+static void iwcm_drop_removals(void)
 {
 	struct iwcm_mapping *mapping, *next;
 
@@ -70,7 +70,7 @@ static void drop_removals(void)
 }
 
 /* Returns 0, -ESRCH if there is no daemon, or -EAGAIN. */
-static int send(struct iwcm_pm_msg *msg)
+static int iwcm_portmap_send(struct iwcm_pm_msg *msg)
 {
 	struct sk_buff *skb;
 	int ret;
@@ -98,7 +98,7 @@ static int send(struct iwcm_pm_msg *msg)
 	return -ESRCH;
 }
 
-static int send_mapping(unsigned int op, const struct iwcm_mapping *mapping)
+static int iwcm_send_mapping(unsigned int op, const struct iwcm_mapping *mapping)
 {
 	struct iwcm_pm_msg msg = {
 		.op		= op,
@@ -107,17 +107,17 @@ static int send_mapping(unsigned int op, const struct iwcm_mapping *mapping)
 		.mapped_local	= mapping->mapped,
 	};
 
-	return send(&msg);
+	return iwcm_portmap_send(&msg);
 }
 
-static int outbox_replay(void)
+static int iwcm_outbox_replay(void)
 {
 	struct iwcm_pm_msg total = { .op = RDMA_NL_IWPM_MAPINFO_NUM };
 	struct iwcm_mapping *mapping, *next;
 	int ret;
 
 	list_for_each_entry_safe(mapping, next, &to_replay, node) {
-		ret = send_mapping(RDMA_NL_IWPM_MAPINFO, mapping);
+		ret = iwcm_send_mapping(RDMA_NL_IWPM_MAPINFO, mapping);
 		if (ret)
 			return ret;
 		mapping->told = true;
@@ -125,21 +125,21 @@ static int outbox_replay(void)
 		daemon.replayed++;
 	}
 	total.count = daemon.replayed;
-	ret = send(&total);
+	ret = iwcm_portmap_send(&total);
 	if (!ret)
 		daemon.replaying = false;
 	return ret;
 }
 
-/* Returns 0 once the outbox is empty, or as send(). */
-static int outbox_flush(void)
+/* Returns 0 once the outbox is empty, or as iwcm_portmap_send(). */
+static int iwcm_outbox_flush(void)
 {
-	int ret = daemon.replaying ? outbox_replay() : 0;
+	int ret = daemon.replaying ? iwcm_outbox_replay() : 0;
 	struct iwcm_mapping *mapping;
 
 	while (!ret && !list_empty(&to_remove)) {
 		mapping = list_first_entry(&to_remove, struct iwcm_mapping, node);
-		ret = send_mapping(RDMA_NL_IWPM_REMOVE_MAPPING, mapping);
+		ret = iwcm_send_mapping(RDMA_NL_IWPM_REMOVE_MAPPING, mapping);
 		if (!ret) {
 			list_del(&mapping->node);
 			kfree(mapping);
@@ -149,24 +149,26 @@ static int outbox_flush(void)
 	if (ret == -EAGAIN)
 		queue_delayed_work(iwcm_wq, &outbox_work, RETRY_DELAY);
 	else if (ret)
-		drop_removals();
+		iwcm_drop_removals();
 	return ret;
 }
 
-static void outbox_retry(struct work_struct *work)
+static void iwcm_outbox_retry(struct work_struct *work)
 {
 	guard(mutex)(&daemon_mutex);
-	outbox_flush();
+	iwcm_outbox_flush();
 }
 
 /* A question waits behind the outbox, which may free the port that it asks for. */
-static int question_send(struct question *question, unsigned long deadline)
+static int iwcm_question_send(struct question *question, unsigned long deadline)
 {
 	int ret;
 
 	for (;;) {
 		scoped_guard(mutex, &daemon_mutex) {
-			ret = outbox_flush() == -EAGAIN ? -EAGAIN : send(question->msg);
+			ret = iwcm_outbox_flush();
+			if (ret != -EAGAIN)
+				ret = iwcm_portmap_send(question->msg);
 			if (!ret)
 				list_add_tail(&question->node, &questions);
 		}
@@ -183,14 +185,14 @@ static int question_send(struct question *question, unsigned long deadline)
  * it was not sent; -ETIMEDOUT if it was not answered; or -EINTR if the task was
  * killed or the connect of @id was interrupted.
  */
-static int ask(struct iwcm_id *id, struct iwcm_pm_msg *msg, unsigned long deadline)
+static int iwcm_portmap_ask(struct iwcm_id *id, struct iwcm_pm_msg *msg, unsigned long deadline)
 {
 	struct question question = { .id = id, .msg = msg };
 	long left;
 	int ret;
 
 	init_waitqueue_head(&question.wait);
-	ret = question_send(&question, deadline);
+	ret = iwcm_question_send(&question, deadline);
 	if (ret)
 		return ret;
 
@@ -205,8 +207,8 @@ static int ask(struct iwcm_id *id, struct iwcm_pm_msg *msg, unsigned long deadli
 	return left ? -EINTR : -ETIMEDOUT;
 }
 
-static bool answer_fits(const struct iwcm_pm_msg *answer,
-			const struct iwcm_pm_msg *asked)
+static bool iwcm_answer_fits(const struct iwcm_pm_msg *answer,
+			     const struct iwcm_pm_msg *asked)
 {
 	if (answer->op == RDMA_NL_IWPM_HANDLE_ERR)
 		return true;
@@ -215,14 +217,14 @@ static bool answer_fits(const struct iwcm_pm_msg *answer,
 	       iwcm_addr_equal(&answer->remote, &asked->remote);
 }
 
-static int receive_answer(const struct iwcm_pm_msg *answer)
+static int iwcm_receive_answer(const struct iwcm_pm_msg *answer)
 {
 	struct question *question;
 
 	list_for_each_entry(question, &questions, node) {
 		if (question->msg->seq != answer->echo)
 			continue;
-		if (!answer_fits(answer, question->msg))
+		if (!iwcm_answer_fits(answer, question->msg))
 			break;
 		*question->msg = *answer;
 		list_del_init(&question->node);
@@ -232,8 +234,8 @@ static int receive_answer(const struct iwcm_pm_msg *answer)
 	return -EINVAL;
 }
 
-static int daemon_appeared(const struct iwcm_pm_msg *msg, u32 portid,
-			   enum daemon_state state)
+static int iwcm_daemon_appeared(const struct iwcm_pm_msg *msg, u32 portid,
+				enum daemon_state state)
 {
 	if (msg->version < IWPM_UABI_VERSION_MIN ||
 	    (msg->op != RDMA_NL_IWPM_HELLO && strcmp(msg->library, IWCM_PM_LIBRARY)))
@@ -245,20 +247,20 @@ static int daemon_appeared(const struct iwcm_pm_msg *msg, u32 portid,
 }
 
 /* A new daemon knows nothing, and must reserve our ports again. */
-static void start_replay(void)
+static void iwcm_start_replay(void)
 {
 	struct iwcm_mapping *mapping;
 
-	drop_removals();
+	iwcm_drop_removals();
 	list_for_each_entry(mapping, &told_mappings, node)
 		mapping->told = false;
 	list_splice_init(&told_mappings, &to_replay);
 	daemon.replaying = !list_empty(&to_replay);
 	daemon.replayed = 0;
-	outbox_flush();
+	iwcm_outbox_flush();
 }
 
-static int receive(struct iwcm_pm_msg *msg, u32 portid)
+static int iwcm_portmap_receive(struct iwcm_pm_msg *msg, u32 portid)
 {
 	int ret;
 
@@ -267,11 +269,12 @@ static int receive(struct iwcm_pm_msg *msg, u32 portid)
 
 	switch (msg->op) {
 	case RDMA_NL_IWPM_HELLO:
-		return daemon_appeared(msg, portid, DAEMON_ANNOUNCED) ?: send(msg);
+		ret = iwcm_daemon_appeared(msg, portid, DAEMON_ANNOUNCED);
+		return ret ?: iwcm_portmap_send(msg);
 	case RDMA_NL_IWPM_MAPINFO:
-		ret = daemon_appeared(msg, portid, DAEMON_ANNOUNCED);
+		ret = iwcm_daemon_appeared(msg, portid, DAEMON_ANNOUNCED);
 		if (!ret)
-			start_replay();
+			iwcm_start_replay();
 		return ret;
 	case RDMA_NL_IWPM_MAPINFO_NUM:
 		if (msg->count != daemon.replayed)
@@ -279,34 +282,36 @@ static int receive(struct iwcm_pm_msg *msg, u32 portid)
 		return 0;
 	case RDMA_NL_IWPM_REG_PID:
 		/* This counts even if the task that asked has stopped waiting. */
-		return daemon_appeared(msg, portid, DAEMON_READY) ?: receive_answer(msg);
+		return iwcm_daemon_appeared(msg, portid, DAEMON_READY) ?: iwcm_receive_answer(msg);
 	case RDMA_NL_IWPM_QUERY_MAPPING:
 		/* So does this. */
 		iwcm_silent_forget(&msg->remote);
-		return receive_answer(msg);
+		return iwcm_receive_answer(msg);
 	case RDMA_NL_IWPM_REMOTE_INFO:
 		iwcm_silent_forget(&msg->remote);
 		return iwcm_peers_add(&msg->mapped_local, &msg->mapped_remote,
 				      &msg->remote);
 	default:
-		return receive_answer(msg);
+		return iwcm_receive_answer(msg);
 	}
 }
 
 /* ib_core hands this client every message as a dump. */
-static int receive_dump(struct sk_buff *skb, struct netlink_callback *cb)
+static int iwcm_receive_dump(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct iwcm_pm_msg msg;
 	int ret;
 
-	ret = iwcm_pm_decode(cb->nlh, &msg) ?: receive(&msg, NETLINK_CB(cb->skb).portid);
+	ret = iwcm_pm_decode(cb->nlh, &msg);
+	if (!ret)
+		ret = iwcm_portmap_receive(&msg, NETLINK_CB(cb->skb).portid);
 	if (ret)
 		rdma_flight_count(&init_net, ret == -EINVAL ?
 				  RDMA_REASON_IW_MAPPER_BAD_MESSAGE : RDMA_REASON_NO_MEMORY);
 	return ret;
 }
 
-static int daemon_register(struct iwcm_id *id, unsigned long deadline)
+static int iwcm_daemon_register(struct iwcm_id *id, unsigned long deadline)
 {
 	struct ib_device *device = id->cm.device;
 	struct iwcm_pm_msg msg = {
@@ -317,7 +322,7 @@ static int daemon_register(struct iwcm_id *id, unsigned long deadline)
 
 	strscpy(msg.devname, device->name, sizeof(msg.devname));
 	strscpy(msg.ifname, device->iw_ifname, sizeof(msg.ifname));
-	ret = ask(id, &msg, deadline);
+	ret = iwcm_portmap_ask(id, &msg, deadline);
 
 	guard(mutex)(&daemon_mutex);
 	if (daemon.state == DAEMON_READY)
@@ -329,14 +334,14 @@ static int daemon_register(struct iwcm_id *id, unsigned long deadline)
 }
 
 /* Returns 0 if the daemon can be asked to map a port of @id with @flags. */
-static int daemon_prepare(struct iwcm_id *id, u32 flags, unsigned long deadline)
+static int iwcm_daemon_prepare(struct iwcm_id *id, u32 flags, unsigned long deadline)
 {
 	enum daemon_state state = READ_ONCE(daemon.state);
 	int ret;
 
 	if (state == DAEMON_ABSENT)
 		return -ESRCH;
-	ret = state == DAEMON_READY ? 0 : daemon_register(id, deadline);
+	ret = state == DAEMON_READY ? 0 : iwcm_daemon_register(id, deadline);
 	if (ret)
 		return ret;
 
@@ -345,8 +350,8 @@ static int daemon_prepare(struct iwcm_id *id, u32 flags, unsigned long deadline)
 	return flags && daemon.version < IWPM_UABI_VERSION ? -ESRCH : 0;
 }
 
-static int request_mapping(struct iwcm_id *id, unsigned int op, u32 flags,
-			   unsigned long deadline)
+static int iwcm_request_mapping(struct iwcm_id *id, unsigned int op, u32 flags,
+				unsigned long deadline)
 {
 	struct iwcm_mapping *mapping __free(kfree) = kmalloc(sizeof(*mapping), GFP_KERNEL);
 	struct iwcm_pm_msg msg = { .op = op, .flags = flags, .local = id->cm.local_addr };
@@ -357,7 +362,7 @@ static int request_mapping(struct iwcm_id *id, unsigned int op, u32 flags,
 	if (op == RDMA_NL_IWPM_QUERY_MAPPING)
 		msg.remote = id->cm.remote_addr;
 
-	ret = ask(id, &msg, deadline);
+	ret = iwcm_portmap_ask(id, &msg, deadline);
 	id->mapper_silent = ret == -ETIMEDOUT;
 	if (ret == -ESRCH || ret == -EAGAIN)
 		return ret;
@@ -388,8 +393,8 @@ static int request_mapping(struct iwcm_id *id, unsigned int op, u32 flags,
  * Fill in the id's mapped addresses.  Takes up to @timeout, of which the answer
  * to @op gets at most @patience.  Returns 0, -ENOMEM or -EINTR.
  */
-static int map(struct iwcm_id *id, unsigned int op, unsigned long timeout,
-	       unsigned long patience)
+static int iwcm_portmap_map(struct iwcm_id *id, unsigned int op, unsigned long timeout,
+			    unsigned long patience)
 {
 	bool keep_port = id->cm.device->iw_driver_flags & IW_F_NO_PORT_MAP;
 	u32 flags = keep_port ? IWPM_FLAGS_NO_PORT_MAP : 0;
@@ -400,11 +405,11 @@ static int map(struct iwcm_id *id, unsigned int op, unsigned long timeout,
 
 	id->cm.m_local_addr = id->cm.local_addr;
 	id->cm.m_remote_addr = id->cm.remote_addr;
-	ret = daemon_prepare(id, flags, deadline);
+	ret = iwcm_daemon_prepare(id, flags, deadline);
 	if (time_before(jiffies + patience, deadline))
 		deadline = jiffies + patience;
 	if (!ret)
-		ret = request_mapping(id, op, flags, deadline);
+		ret = iwcm_request_mapping(id, op, flags, deadline);
 
 	if (ret == -ENOMEM || ret == -EINTR)
 		return ret;
@@ -418,7 +423,8 @@ static int map(struct iwcm_id *id, unsigned int op, unsigned long timeout,
 
 int iwcm_portmap_listen(struct iwcm_id *id)
 {
-	return map(id, RDMA_NL_IWPM_ADD_MAPPING, IWCM_PM_ANSWER_TIMEOUT, IWCM_PM_ANSWER_TIMEOUT);
+	return iwcm_portmap_map(id, RDMA_NL_IWPM_ADD_MAPPING, IWCM_PM_ANSWER_TIMEOUT,
+				IWCM_PM_ANSWER_TIMEOUT);
 }
 
 int iwcm_portmap_connect(struct iwcm_id *id)
@@ -428,8 +434,9 @@ int iwcm_portmap_connect(struct iwcm_id *id)
 	/* A peer without a daemon never answers: leave time to connect unmapped. */
 	scoped_guard(spinlock_irq, &id->lock)
 		timeout = (id->deadline - id->started) / 2;
-	return map(id, RDMA_NL_IWPM_QUERY_MAPPING, min(timeout, IWCM_PM_ANSWER_TIMEOUT),
-		   iwcm_silent_patience(&id->cm.remote_addr));
+	return iwcm_portmap_map(id, RDMA_NL_IWPM_QUERY_MAPPING,
+				min(timeout, IWCM_PM_ANSWER_TIMEOUT),
+				iwcm_silent_patience(&id->cm.remote_addr));
 }
 
 /* Learn from the result of a connect whether its peer does without a mapper. */
@@ -460,7 +467,7 @@ void iwcm_portmap_release(struct iwcm_id *id)
 	guard(mutex)(&daemon_mutex);
 	if (mapping->told) {
 		list_move_tail(&mapping->node, &to_remove);
-		outbox_flush();
+		iwcm_outbox_flush();
 	} else {
 		list_del(&mapping->node);
 		kfree(mapping);
@@ -468,7 +475,7 @@ void iwcm_portmap_release(struct iwcm_id *id)
 }
 
 /* Whoever speaks as the daemon can redirect connections. */
-#define FROM_ADMIN { .dump = receive_dump, .flags = RDMA_NL_ADMIN_PERM }
+#define FROM_ADMIN { .dump = iwcm_receive_dump, .flags = RDMA_NL_ADMIN_PERM }
 
 static const struct rdma_nl_cbs receivers[RDMA_NL_IWPM_NUM_OPS] = {
 	[RDMA_NL_IWPM_HELLO]		= FROM_ADMIN,
@@ -490,7 +497,7 @@ void iwcm_portmap_exit(void)
 {
 	rdma_nl_unregister(RDMA_NL_IWCM);
 	cancel_delayed_work_sync(&outbox_work);
-	drop_removals();
+	iwcm_drop_removals();
 	iwcm_peers_clear();
 	iwcm_silent_clear();
 }

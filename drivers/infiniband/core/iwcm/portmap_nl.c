@@ -100,7 +100,7 @@ static const struct field from_daemon[RDMA_NL_IWPM_NUM_OPS][NR_ATTRS] = {
 	},
 };
 
-static int put_message(struct sk_buff *skb, const struct iwcm_pm_msg *msg)
+static int iwcm_put_message(struct sk_buff *skb, const struct iwcm_pm_msg *msg)
 {
 	bool multipart = msg->op == RDMA_NL_IWPM_MAPINFO;
 	const struct field *field;
@@ -132,7 +132,7 @@ struct sk_buff *iwcm_pm_encode(const struct iwcm_pm_msg *msg)
 	/* The longest message has two addresses and a few words. */
 	struct sk_buff *skb = nlmsg_new(2 * sizeof(msg->local) + 64, GFP_KERNEL);
 
-	if (skb && put_message(skb, msg)) {
+	if (skb && iwcm_put_message(skb, msg)) {
 		nlmsg_free(skb);
 		return NULL;
 	}
@@ -140,8 +140,8 @@ struct sk_buff *iwcm_pm_encode(const struct iwcm_pm_msg *msg)
 }
 
 /* All addresses of a message must be IPv4, or all IPv6. */
-static bool get_field(const struct field *field, const struct nlattr *attr,
-		      struct iwcm_pm_msg *msg)
+static bool iwcm_get_field(const struct field *field, const struct nlattr *attr,
+			   struct iwcm_pm_msg *msg)
 {
 	void *value = (void *)msg + field->offset;
 	sa_family_t family;
@@ -176,7 +176,7 @@ int iwcm_pm_decode(const struct nlmsghdr *nlh, struct iwcm_pm_msg *msg)
 
 	for (int attr = 0; attr < NR_ATTRS; attr++) {
 		field = &from_daemon[msg->op][attr];
-		if (field->kind != FIELD_NONE && !get_field(field, attrs[attr], msg))
+		if (field->kind != FIELD_NONE && !iwcm_get_field(field, attrs[attr], msg))
 			return -EINVAL;
 	}
 	return 0;

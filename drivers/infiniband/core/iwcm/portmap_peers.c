@@ -40,7 +40,7 @@ static DEFINE_HASHTABLE(peers_by_key, 8);
 static LIST_HEAD(peers_by_age);
 static unsigned int nr_peers;
 
-static struct endpoint endpoint_of(const struct sockaddr_storage *address)
+static struct endpoint iwcm_endpoint_of(const struct sockaddr_storage *address)
 {
 	const struct sockaddr_in6 *sin6 = (const void *)address;
 	const struct sockaddr_in *sin = (const void *)address;
@@ -56,7 +56,7 @@ static struct endpoint endpoint_of(const struct sockaddr_storage *address)
 	return end;
 }
 
-static void endpoint_adopt(struct sockaddr_storage *to, const struct endpoint *end)
+static void iwcm_endpoint_adopt(struct sockaddr_storage *to, const struct endpoint *end)
 {
 	bool wildcard = ipv6_addr_any(&end->addr) || end->family != to->ss_family;
 	struct sockaddr_in6 *sin6 = (void *)to;
@@ -76,7 +76,7 @@ static void endpoint_adopt(struct sockaddr_storage *to, const struct endpoint *e
 bool iwcm_addr_equal(const struct sockaddr_storage *a,
 		     const struct sockaddr_storage *b)
 {
-	struct endpoint x = endpoint_of(a), y = endpoint_of(b);
+	struct endpoint x = iwcm_endpoint_of(a), y = iwcm_endpoint_of(b);
 
 	return !memcmp(&x, &y, sizeof(x));
 }
@@ -85,29 +85,29 @@ bool iwcm_addr_equal(const struct sockaddr_storage *a,
 void iwcm_addr_adopt(struct sockaddr_storage *to,
 		     const struct sockaddr_storage *from)
 {
-	struct endpoint end = endpoint_of(from);
+	struct endpoint end = iwcm_endpoint_of(from);
 
-	endpoint_adopt(to, &end);
+	iwcm_endpoint_adopt(to, &end);
 }
 
-static u32 peer_hash(const struct peer_key *key)
+static u32 iwcm_peer_hash(const struct peer_key *key)
 {
 	return jhash(key, sizeof(*key), 0);
 }
 
-static struct peer *peer_find(const struct peer_key *key)
+static struct peer *iwcm_peer_find(const struct peer_key *key)
 {
 	struct peer *peer;
 
 	lockdep_assert_held(&peers_mutex);
 
-	hash_for_each_possible(peers_by_key, peer, by_key, peer_hash(key))
+	hash_for_each_possible(peers_by_key, peer, by_key, iwcm_peer_hash(key))
 		if (!memcmp(&peer->key, key, sizeof(*key)))
 			return peer;
 	return NULL;
 }
 
-static void peer_free(struct peer *peer)
+static void iwcm_peer_free(struct peer *peer)
 {
 	lockdep_assert_held(&peers_mutex);
 
@@ -117,7 +117,7 @@ static void peer_free(struct peer *peer)
 	WRITE_ONCE(nr_peers, nr_peers - 1);
 }
 
-static void peers_trim(unsigned int limit)
+static void iwcm_peers_trim(unsigned int limit)
 {
 	struct peer *peer, *next;
 
@@ -125,7 +125,7 @@ static void peers_trim(unsigned int limit)
 		if (nr_peers <= limit && time_before(jiffies, peer->expires))
 			break;
 		rdma_flight_count(&init_net, RDMA_REASON_IW_MAPPER_PEER_FORGOTTEN);
-		peer_free(peer);
+		iwcm_peer_free(peer);
 	}
 }
 
@@ -138,17 +138,17 @@ int iwcm_peers_add(const struct sockaddr_storage *mapped_local,
 
 	if (!peer)
 		return -ENOMEM;
-	peer->key.mapped_local = endpoint_of(mapped_local);
-	peer->key.mapped_remote = endpoint_of(mapped_remote);
-	peer->remote = endpoint_of(remote);
+	peer->key.mapped_local = iwcm_endpoint_of(mapped_local);
+	peer->key.mapped_remote = iwcm_endpoint_of(mapped_remote);
+	peer->remote = iwcm_endpoint_of(remote);
 
 	guard(mutex)(&peers_mutex);
-	old = peer_find(&peer->key);
+	old = iwcm_peer_find(&peer->key);
 	if (old)
-		peer_free(old);
-	peers_trim(IWCM_MAX_PEERS - 1);
+		iwcm_peer_free(old);
+	iwcm_peers_trim(IWCM_MAX_PEERS - 1);
 	peer->expires = jiffies + PEER_LIFETIME;
-	hash_add(peers_by_key, &peer->by_key, peer_hash(&peer->key));
+	hash_add(peers_by_key, &peer->by_key, iwcm_peer_hash(&peer->key));
 	list_add_tail(&peer->by_age, &peers_by_age);
 	WRITE_ONCE(nr_peers, nr_peers + 1);
 	return 0;
@@ -163,21 +163,21 @@ bool iwcm_peers_take(const struct sockaddr_storage *mapped_local,
 
 	if (!READ_ONCE(nr_peers))
 		return false;
-	key.mapped_local = endpoint_of(mapped_local);
-	key.mapped_remote = endpoint_of(remote);
+	key.mapped_local = iwcm_endpoint_of(mapped_local);
+	key.mapped_remote = iwcm_endpoint_of(remote);
 
 	guard(mutex)(&peers_mutex);
-	peers_trim(IWCM_MAX_PEERS);
-	peer = peer_find(&key);
+	iwcm_peers_trim(IWCM_MAX_PEERS);
+	peer = iwcm_peer_find(&key);
 	if (!peer)
 		return false;
-	endpoint_adopt(remote, &peer->remote);
-	peer_free(peer);
+	iwcm_endpoint_adopt(remote, &peer->remote);
+	iwcm_peer_free(peer);
 	return true;
 }
 
 void iwcm_peers_clear(void)
 {
 	guard(mutex)(&peers_mutex);
-	peers_trim(0);
+	iwcm_peers_trim(0);
 }

@@ -24,7 +24,7 @@ static DEFINE_MUTEX(silent_mutex);
 static LIST_HEAD(silent_hosts);		/* the latest to be confirmed comes first */
 static unsigned int nr_silent;
 
-static struct in6_addr host_address(const struct sockaddr_storage *peer)
+static struct in6_addr iwcm_host_address(const struct sockaddr_storage *peer)
 {
 	struct in6_addr address;
 
@@ -34,9 +34,9 @@ static struct in6_addr host_address(const struct sockaddr_storage *peer)
 	return address;
 }
 
-static struct silent_host *host_find(const struct sockaddr_storage *peer)
+static struct silent_host *iwcm_host_find(const struct sockaddr_storage *peer)
 {
-	struct in6_addr address = host_address(peer);
+	struct in6_addr address = iwcm_host_address(peer);
 	struct silent_host *host;
 
 	lockdep_assert_held(&silent_mutex);
@@ -47,7 +47,7 @@ static struct silent_host *host_find(const struct sockaddr_storage *peer)
 	return NULL;
 }
 
-static void host_free(struct silent_host *host)
+static void iwcm_host_free(struct silent_host *host)
 {
 	lockdep_assert_held(&silent_mutex);
 
@@ -62,7 +62,7 @@ unsigned long iwcm_silent_patience(const struct sockaddr_storage *peer)
 	struct silent_host *host;
 
 	guard(mutex)(&silent_mutex);
-	host = host_find(peer);
+	host = iwcm_host_find(peer);
 	return host ? host->patience : IWCM_PM_ANSWER_TIMEOUT;
 }
 
@@ -73,15 +73,15 @@ void iwcm_silent_confirm(const struct sockaddr_storage *peer)
 
 	if (!host)
 		return;
-	host->address = host_address(peer);
+	host->address = iwcm_host_address(peer);
 	host->patience = SHORT_WAIT;
 
 	guard(mutex)(&silent_mutex);
-	old = host_find(peer);
+	old = iwcm_host_find(peer);
 	if (!old && nr_silent == IWCM_MAX_SILENT)
 		old = list_last_entry(&silent_hosts, struct silent_host, node);
 	if (old)
-		host_free(old);
+		iwcm_host_free(old);
 	list_add(&host->node, &silent_hosts);
 	nr_silent++;
 }
@@ -92,12 +92,12 @@ void iwcm_silent_doubt(const struct sockaddr_storage *peer)
 	struct silent_host *host;
 
 	guard(mutex)(&silent_mutex);
-	host = host_find(peer);
+	host = iwcm_host_find(peer);
 	if (!host)
 		return;
 	host->patience *= 2;
 	if (host->patience >= IWCM_PM_ANSWER_TIMEOUT)
-		host_free(host);
+		iwcm_host_free(host);
 }
 
 /* Its mapper has spoken. */
@@ -106,9 +106,9 @@ void iwcm_silent_forget(const struct sockaddr_storage *peer)
 	struct silent_host *host;
 
 	guard(mutex)(&silent_mutex);
-	host = host_find(peer);
+	host = iwcm_host_find(peer);
 	if (host)
-		host_free(host);
+		iwcm_host_free(host);
 }
 
 void iwcm_silent_clear(void)
@@ -117,5 +117,5 @@ void iwcm_silent_clear(void)
 
 	guard(mutex)(&silent_mutex);
 	list_for_each_entry_safe(host, next, &silent_hosts, node)
-		host_free(host);
+		iwcm_host_free(host);
 }

@@ -12,7 +12,7 @@
 #include "iwcm.h"
 
 /* The socket of a passive id, with a reference, or NULL. */
-static struct sock *find_socket(struct iwcm_id *id)
+static struct sock *iwcm_find_socket(struct iwcm_id *id)
 {
 	const struct sockaddr_in6 *local6 = (void *)&id->cm.m_local_addr;
 	const struct sockaddr_in6 *peer6 = (void *)&id->cm.m_remote_addr;
@@ -35,7 +35,7 @@ static struct sock *find_socket(struct iwcm_id *id)
 					  ndev->ifindex, 0);
 }
 
-static void repeat_data_ready(struct sock *sk)
+static void iwcm_repeat_data_ready(struct sock *sk)
 {
 	lock_sock(sk);
 	if (!skb_queue_empty(&sk->sk_receive_queue)) {
@@ -54,10 +54,10 @@ void iwcm_siw_accepted(struct iwcm_id *id)
 
 	if (!iwcm_has_quirk(id, RDMA_QUIRK_MISSES_FIRST_DATA))
 		return;
-	sk = find_socket(id);
+	sk = iwcm_find_socket(id);
 	if (sk) {
 		if (sk_fullsock(sk))
-			repeat_data_ready(sk);
+			iwcm_repeat_data_ready(sk);
 		sock_gen_put(sk);
 	}
 }

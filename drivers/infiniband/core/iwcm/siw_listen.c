@@ -23,7 +23,7 @@ void iwcm_siw_note_listener(struct iwcm_id *id)
 	id->may_listen_again = net_eq(current->nsproxy->net_ns, &init_net);
 }
 
-static void listen_later(struct iwcm_id *id, unsigned long delay)
+static void iwcm_listen_later(struct iwcm_id *id, unsigned long delay)
 {
 	guard(spinlock_irqsave)(&id->lock);
 	if (id->state == IWCM_LISTENING)
@@ -34,7 +34,7 @@ static void listen_later(struct iwcm_id *id, unsigned long delay)
 void iwcm_siw_released(struct iwcm_id *id)
 {
 	if (iwcm_has_quirk(id, RDMA_QUIRK_LOSES_LISTENER))
-		listen_later(id, 0);
+		iwcm_listen_later(id, 0);
 }
 
 /*
@@ -52,7 +52,7 @@ bool iwcm_siw_clear_dropped(struct iwcm_id *id)
 	return true;
 }
 
-static void listen_again(struct iwcm_id *id)
+static void iwcm_listen_again(struct iwcm_id *id)
 {
 	int ret = -EXDEV;
 
@@ -63,7 +63,7 @@ static void listen_again(struct iwcm_id *id)
 	if (id->may_listen_again) {
 		ret = id->cm.device->ops.iw_create_listen(&id->cm, id->backlog);
 		if (ret)
-			listen_later(id, RETRY_DELAY);
+			iwcm_listen_later(id, RETRY_DELAY);
 	}
 	iwcm_id_report(id, ret ? RDMA_REASON_IW_LISTENER_LOST : RDMA_REASON_IW_LISTENER_RENEWED,
 		       ret);
@@ -75,6 +75,6 @@ bool iwcm_siw_timer(struct iwcm_id *id)
 	scoped_guard(spinlock_irq, &id->lock)
 		if (id->state != IWCM_LISTENING)
 			return false;
-	listen_again(id);
+	iwcm_listen_again(id);
 	return true;
 }

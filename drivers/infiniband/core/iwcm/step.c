@@ -12,8 +12,8 @@
 #include "portmap.h"
 
 /* The table knows where a setup failed; the errno often says why. */
-static enum rdma_reason refine_reason(enum rdma_reason reason,
-				      enum iwcm_input input, int code)
+static enum rdma_reason iwcm_refine_reason(enum rdma_reason reason,
+					   enum iwcm_input input, int code)
 {
 	if (input == IWCM_IN_CLOSED && !reason && code)
 		return code == -ETIMEDOUT ? RDMA_REASON_IW_NO_ANSWER :
@@ -48,8 +48,8 @@ static enum rdma_reason refine_reason(enum rdma_reason reason,
 }
 
 /* Claim what the move needs.  Returns why it cannot be made, or 0. */
-static enum rdma_reason prepare(struct iwcm_id *id, const struct iwcm_cell *cell,
-				const struct iwcm_args *args)
+static enum rdma_reason iwcm_step_prepare(struct iwcm_id *id, const struct iwcm_cell *cell,
+					  const struct iwcm_args *args)
 {
 	struct ib_device *device = id->cm.device;
 
@@ -74,7 +74,7 @@ static enum rdma_reason prepare(struct iwcm_id *id, const struct iwcm_cell *cell
 	return RDMA_REASON_NONE;
 }
 
-static void switch_timer(struct iwcm_id *id, enum iwcm_state next)
+static void iwcm_switch_timer(struct iwcm_id *id, enum iwcm_state next)
 {
 	enum iwcm_timer timer = iwcm_holds[next].timer;
 	u32 ms = IWCM_CLOSE_TIMEOUT_MS;
@@ -97,11 +97,11 @@ static void switch_timer(struct iwcm_id *id, enum iwcm_state next)
  * Change the state.  Returns a reference on the QP if the caller must use or
  * drop one: a close event may release the id's own at any moment.
  */
-static struct ib_qp *commit(struct iwcm_id *id, const struct iwcm_cell *cell)
+static struct ib_qp *iwcm_step_commit(struct iwcm_id *id, const struct iwcm_cell *cell)
 {
 	struct ib_qp *qp = id->qp;
 
-	switch_timer(id, cell->next);
+	iwcm_switch_timer(id, cell->next);
 	id->state = cell->next;
 
 	if (!iwcm_holds[cell->next].qp) {
@@ -114,8 +114,8 @@ static struct ib_qp *commit(struct iwcm_id *id, const struct iwcm_cell *cell)
 	return qp;
 }
 
-static void post_event(struct iwcm_id *id, const struct iwcm_cell *cell,
-		       const struct iwcm_args *args, int status)
+static void iwcm_post_event(struct iwcm_id *id, const struct iwcm_cell *cell,
+			    const struct iwcm_args *args, int status)
 {
 	const struct iw_cm_event *event = args->event;
 	struct iwcm_id *subject = args->child ?: id;
@@ -178,7 +178,7 @@ void iwcm_interrupt_connect(struct iwcm_id *id, int error)
 	wake_up_process(id->connector);
 }
 
-static int call_connect(struct iwcm_id *id, struct iw_cm_conn_param *param)
+static int iwcm_call_connect(struct iwcm_id *id, struct iw_cm_conn_param *param)
 {
 	int ret;
 
@@ -205,7 +205,7 @@ static int call_connect(struct iwcm_id *id, struct iw_cm_conn_param *param)
 	return ret ? id->interruption : 0;
 }
 
-static int call_accept(struct iwcm_id *id, struct iw_cm_conn_param *param)
+static int iwcm_call_accept(struct iwcm_id *id, struct iw_cm_conn_param *param)
 {
 	int ret = id->cm.device->ops.iw_accept(&id->cm, param);
 
@@ -218,20 +218,21 @@ static int call_accept(struct iwcm_id *id, struct iw_cm_conn_param *param)
  * A call that fails has no events, even if the provider sent some from inside
  * it.  The caller may then destroy the id under a lock that its callback takes.
  */
-static int call_setup(struct iwcm_id *id, enum iwcm_call call,
-		      struct iw_cm_conn_param *param)
+static int iwcm_call_setup(struct iwcm_id *id, enum iwcm_call call,
+			   struct iw_cm_conn_param *param)
 {
 	int ret;
 
 	rdma_mailbox_pause(&id->box);
-	ret = call == IWCM_CALL_CONNECT ? call_connect(id, param) : call_accept(id, param);
+	ret = call == IWCM_CALL_CONNECT ? iwcm_call_connect(id, param) :
+					  iwcm_call_accept(id, param);
 	if (!ret)
 		rdma_mailbox_resume(&id->box);
 	return ret;
 }
 
 /* The QP may be closing already, so a failure means nothing. */
-static int call_modify_qp(struct ib_qp *qp, enum ib_qp_state state)
+static int iwcm_call_modify_qp(struct ib_qp *qp, enum ib_qp_state state)
 {
 	struct ib_qp_attr attr = { .qp_state = state };
 
@@ -239,8 +240,8 @@ static int call_modify_qp(struct ib_qp *qp, enum ib_qp_state state)
 	return 0;
 }
 
-static int call_provider(struct iwcm_id *id, enum iwcm_call call,
-			 const struct iwcm_args *args, struct ib_qp *qp)
+static int iwcm_call_provider(struct iwcm_id *id, enum iwcm_call call,
+			      const struct iwcm_args *args, struct ib_qp *qp)
 {
 	const struct ib_device_ops *ops = &id->cm.device->ops;
 	struct iw_cm_conn_param *param = args->param;
@@ -258,7 +259,7 @@ static int call_provider(struct iwcm_id *id, enum iwcm_call call,
 		return iwcm_step(id, IWCM_IN_STOPPED, args);
 	case IWCM_CALL_CONNECT:
 	case IWCM_CALL_ACCEPT:
-		return call_setup(id, call, param);
+		return iwcm_call_setup(id, call, param);
 	case IWCM_CALL_REJECT:
 		if (param)
 			return ops->iw_reject(&id->cm, param->private_data,
@@ -267,17 +268,17 @@ static int call_provider(struct iwcm_id *id, enum iwcm_call call,
 		return 0;
 	case IWCM_CALL_CLOSE_QP:
 		/* iWARP's CLOSING state has no name of its own in the verbs. */
-		return call_modify_qp(qp, IB_QPS_SQD);
+		return iwcm_call_modify_qp(qp, IB_QPS_SQD);
 	case IWCM_CALL_ABORT_QP:
-		return call_modify_qp(qp, IB_QPS_ERR);
+		return iwcm_call_modify_qp(qp, IB_QPS_ERR);
 	default:
 		return 0;
 	}
 }
 
 /* The locked half of a step.  Returns the cell that it followed. */
-static struct iwcm_cell decide(struct iwcm_id *id, enum iwcm_input input,
-			       const struct iwcm_args *args, struct ib_qp **qp)
+static struct iwcm_cell iwcm_step_decide(struct iwcm_id *id, enum iwcm_input input,
+					 const struct iwcm_args *args, struct ib_qp **qp)
 {
 	enum iwcm_state from = id->state;
 	struct iwcm_cell cell = iwcm_table[from][input];
@@ -290,7 +291,7 @@ static struct iwcm_cell decide(struct iwcm_id *id, enum iwcm_input input,
 	if (input == IWCM_IN_TIMEOUT && time_before(jiffies, id->deadline))
 		return (struct iwcm_cell){ .verdict = IWCM_IGNORE };
 
-	obstacle = cell.verdict == IWCM_ACT ? prepare(id, &cell, args) : 0;
+	obstacle = cell.verdict == IWCM_ACT ? iwcm_step_prepare(id, &cell, args) : 0;
 	if (obstacle)
 		cell = (struct iwcm_cell){
 			.verdict = IWCM_REFUSE,
@@ -304,9 +305,9 @@ static struct iwcm_cell decide(struct iwcm_id *id, enum iwcm_input input,
 	else if (input == IWCM_IN_CLOSED && !code)
 		code = id->close_status;
 	if (cell.verdict == IWCM_ACT) {
-		cell.reason = refine_reason(cell.reason, input, code);
-		*qp = commit(id, &cell);
-		post_event(id, &cell, args, code);
+		cell.reason = iwcm_refine_reason(cell.reason, input, code);
+		*qp = iwcm_step_commit(id, &cell);
+		iwcm_post_event(id, &cell, args, code);
 	}
 	if (cell.reason && (cell.verdict == IWCM_ACT ||
 			    cell.reason == RDMA_REASON_IW_NO_SUCH_QP))
@@ -332,9 +333,9 @@ int iwcm_step(struct iwcm_id *id, enum iwcm_input input,
 	int ret = 0;
 
 	scoped_guard(spinlock_irqsave, &id->lock)
-		cell = decide(id, input, args, &qp);
+		cell = iwcm_step_decide(id, input, args, &qp);
 	if (args->event) {
-		/* The new state, before the test for a waiter in await_provider(). */
+		/* The new state, before the test for a waiter in iwcm_await_provider(). */
 		smp_mb();
 		wake_up_var(&id->state);
 	}
@@ -348,7 +349,7 @@ int iwcm_step(struct iwcm_id *id, enum iwcm_input input,
 	}
 
 	if (cell.call)
-		ret = call_provider(id, cell.call, args, qp);
+		ret = iwcm_call_provider(id, cell.call, args, qp);
 	/* At once, not at delivery: destroying the QP waits for this. */
 	if (qp)
 		qp->device->ops.iw_rem_ref(qp);
@@ -357,7 +358,7 @@ int iwcm_step(struct iwcm_id *id, enum iwcm_input input,
 	return ret;
 }
 
-static bool is_setting_up(struct iwcm_id *id)
+static bool iwcm_is_setting_up(struct iwcm_id *id)
 {
 	guard(spinlock_irq)(&id->lock);
 	return id->state == IWCM_CONNECTING || id->state == IWCM_ACCEPTING;
@@ -369,15 +370,15 @@ static bool is_setting_up(struct iwcm_id *id)
  * that would abort waits for the adapter's result, as on stock, and a time-out is
  * left to the adapter.  Returns whether @input still applies.
  */
-static bool await_provider(struct iwcm_id *id, enum iwcm_input input)
+static bool iwcm_await_provider(struct iwcm_id *id, enum iwcm_input input)
 {
 	lockdep_assert_held(&id->call_mutex);
 
-	if (iwcm_has_quirk(id, RDMA_QUIRK_BLOCKING_CONNECT) || !is_setting_up(id))
+	if (iwcm_has_quirk(id, RDMA_QUIRK_BLOCKING_CONNECT) || !iwcm_is_setting_up(id))
 		return true;
 	if (input == IWCM_IN_TIMEOUT)
 		return false;
-	wait_var_event(&id->state, !is_setting_up(id));
+	wait_var_event(&id->state, !iwcm_is_setting_up(id));
 	return true;
 }
 
@@ -399,7 +400,7 @@ int iwcm_step_may_sleep(struct iwcm_id *id, enum iwcm_input input,
 	/* A callback for the result may destroy the id before we have unlocked. */
 	kref_get(&id->ref);
 	scoped_guard(mutex, &id->call_mutex)
-		if (!aborts || await_provider(id, input))
+		if (!aborts || iwcm_await_provider(id, input))
 			ret = iwcm_step(id, input, args);
 	iwcm_id_put(id);
 	return ret;

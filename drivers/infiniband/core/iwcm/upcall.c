@@ -8,8 +8,8 @@
 #include "portmap.h"
 
 /* A non-zero result tells the provider to refuse the peer itself. */
-static int receive_request(struct iwcm_id *listener,
-			   const struct iw_cm_event *event)
+static int iwcm_receive_request(struct iwcm_id *listener,
+				const struct iw_cm_event *event)
 {
 	struct iwcm_args args = { .event = event };
 	struct iwcm_id *child;
@@ -35,7 +35,7 @@ static int receive_request(struct iwcm_id *listener,
 	return ret;
 }
 
-static int receive(struct iwcm_id *id, const struct iw_cm_event *event)
+static int iwcm_upcall_receive(struct iwcm_id *id, const struct iw_cm_event *event)
 {
 	const struct iwcm_args args = { .event = event };
 
@@ -43,7 +43,7 @@ static int receive(struct iwcm_id *id, const struct iw_cm_event *event)
 	case IW_CM_EVENT_CONNECT_REQUEST:
 		if (event->status)
 			break;
-		return receive_request(id, event);
+		return iwcm_receive_request(id, event);
 	case IW_CM_EVENT_CONNECT_REPLY:
 		return iwcm_step(id, event->status ? IWCM_IN_REPLY_ERROR :
 						     IWCM_IN_REPLY_OK, &args);
@@ -66,12 +66,12 @@ int iwcm_upcall(struct iw_cm_id *cm_id, struct iw_cm_event *event)
 
 	/* Not every provider pins the id, and its callback may now destroy it. */
 	kref_get(&id->ref);
-	ret = receive(id, event);
+	ret = iwcm_upcall_receive(id, event);
 	iwcm_id_put(id);
 	return ret;
 }
 
-static void call_consumer(struct iwcm_id *id, const struct iwcm_notice *notice)
+static void iwcm_call_consumer(struct iwcm_id *id, const struct iwcm_notice *notice)
 {
 	struct iw_cm_event event = {
 		.event		= notice->type,
@@ -96,19 +96,19 @@ static void call_consumer(struct iwcm_id *id, const struct iwcm_notice *notice)
 }
 
 /* A request passes through the listener's mailbox, then is the child's first event. */
-static void hand_over(struct iwcm_id *listener, struct iwcm_id *child)
+static void iwcm_hand_over(struct iwcm_id *listener, struct iwcm_id *child)
 {
 	child->cm.cm_handler = listener->cm.cm_handler;
 	child->cm.context = listener->cm.context;
 	iwcm_portmap_translate(listener, child);
 	rdma_mailbox_enter(&child->box);
 	rdma_mailbox_resume(&child->box);
-	call_consumer(child, &child->opening);
+	iwcm_call_consumer(child, &child->opening);
 	rdma_mailbox_leave(&child->box);
 }
 
 /* The new id, if @letter is a request in a listener's mailbox. */
-static struct iwcm_id *child_of(struct rdma_letter *letter)
+static struct iwcm_id *iwcm_child_of(struct rdma_letter *letter)
 {
 	struct iwcm_notice *notice = container_of(letter, struct iwcm_notice, letter);
 	struct iwcm_id *child = container_of(notice, struct iwcm_id, opening);
@@ -116,9 +116,9 @@ static struct iwcm_id *child_of(struct rdma_letter *letter)
 	return notice->type == IW_CM_EVENT_CONNECT_REQUEST ? child : NULL;
 }
 
-static void discard(struct rdma_mailbox *box, struct rdma_letter *letter)
+static void iwcm_upcall_discard(struct rdma_mailbox *box, struct rdma_letter *letter)
 {
-	struct iwcm_id *child = child_of(letter);
+	struct iwcm_id *child = iwcm_child_of(letter);
 
 	if (!child)
 		return;
@@ -126,10 +126,10 @@ static void discard(struct rdma_mailbox *box, struct rdma_letter *letter)
 	iwcm_id_destroy(child);
 }
 
-static void deliver(struct rdma_mailbox *box, struct rdma_letter *letter)
+static void iwcm_upcall_deliver(struct rdma_mailbox *box, struct rdma_letter *letter)
 {
 	struct iwcm_id *id = container_of(box, struct iwcm_id, box);
-	struct iwcm_id *child = child_of(letter);
+	struct iwcm_id *child = iwcm_child_of(letter);
 	bool destroyed;
 
 	scoped_guard(spinlock_irq, &id->lock) {
@@ -139,26 +139,26 @@ static void deliver(struct rdma_mailbox *box, struct rdma_letter *letter)
 	}
 
 	if (destroyed)
-		discard(box, letter);
+		iwcm_upcall_discard(box, letter);
 	else if (child)
-		hand_over(id, child);
+		iwcm_hand_over(id, child);
 	else
-		call_consumer(id, container_of(letter, struct iwcm_notice, letter));
+		iwcm_call_consumer(id, container_of(letter, struct iwcm_notice, letter));
 }
 
-static void box_get(struct rdma_mailbox *box)
+static void iwcm_box_get(struct rdma_mailbox *box)
 {
 	kref_get(&container_of(box, struct iwcm_id, box)->ref);
 }
 
-static void box_put(struct rdma_mailbox *box)
+static void iwcm_box_put(struct rdma_mailbox *box)
 {
 	iwcm_id_put(container_of(box, struct iwcm_id, box));
 }
 
 const struct rdma_mailbox_ops iwcm_mailbox_ops = {
-	.deliver	= deliver,
-	.discard	= discard,
-	.get		= box_get,
-	.put		= box_put,
+	.deliver	= iwcm_upcall_deliver,
+	.discard	= iwcm_upcall_discard,
+	.get		= iwcm_box_get,
+	.put		= iwcm_box_put,
 };

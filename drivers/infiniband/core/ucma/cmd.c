@@ -136,8 +136,8 @@ static const struct command commands[] = {
 	},
 };
 
-static int read_arguments(const struct command *command, struct ucma_call *call,
-			  const struct rdma_ucm_cmd_hdr *hdr, const void __user *from)
+static int ucma_read_arguments(const struct command *command, struct ucma_call *call,
+			       const struct rdma_ucm_cmd_hdr *hdr, const void __user *from)
 {
 	size_t size = command->in;
 
@@ -154,7 +154,7 @@ static int read_arguments(const struct command *command, struct ucma_call *call,
 	return !command->valid || command->valid(&call->in) ? 0 : -EINVAL;
 }
 
-static int run_on_context(const struct command *command, struct ucma_call *call)
+static int ucma_run_on_context(const struct command *command, struct ucma_call *call)
 {
 	u32 handle = *(u32 *)((void *)&call->in + command->handle_at);
 	int ret = -EINVAL;
@@ -168,7 +168,7 @@ static int run_on_context(const struct command *command, struct ucma_call *call)
 	return ret;
 }
 
-static int write_answer(const struct command *command, struct ucma_call *call)
+static int ucma_write_answer(const struct command *command, struct ucma_call *call)
 {
 	void *long_out __free(kfree) = call->long_out;
 	size_t size = long_out ? call->out_size : min_t(size_t, command->out, call->out_size);
@@ -183,7 +183,7 @@ static int write_answer(const struct command *command, struct ucma_call *call)
 	return -EFAULT;
 }
 
-static void report_wrong_credentials(void)
+static void ucma_report_wrong_credentials(void)
 {
 	struct rdma_owner owner;
 	struct rdma_flight flight = {
@@ -207,7 +207,7 @@ ssize_t ucma_cmd_write(struct file *filp, const char __user *buf, size_t len,
 
 	/* Commands hold pointers, so a setuid program must not be led to write one. */
 	if (!ib_safe_file_access(filp)) {
-		report_wrong_credentials();
+		ucma_report_wrong_credentials();
 		return -EACCES;
 	}
 	if (len < sizeof(hdr))
@@ -220,7 +220,7 @@ ssize_t ucma_cmd_write(struct file *filp, const char __user *buf, size_t len,
 	if (!command->run)
 		return -ENOSYS;
 
-	ret = read_arguments(command, &call, &hdr, buf + sizeof(hdr));
+	ret = ucma_read_arguments(command, &call, &hdr, buf + sizeof(hdr));
 	if (ret)
 		return ret;
 	call.filp = filp;
@@ -230,6 +230,6 @@ ssize_t ucma_cmd_write(struct file *filp, const char __user *buf, size_t len,
 	memset(&call.out, 0, command->out);
 
 	ret = command->target == TARGET_FILE ? command->run(&call) :
-					       run_on_context(command, &call);
-	return ret ?: write_answer(command, &call) ?: len;
+					       ucma_run_on_context(command, &call);
+	return ret ?: ucma_write_answer(command, &call) ?: len;
 }

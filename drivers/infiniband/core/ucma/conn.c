@@ -16,14 +16,14 @@ int ucma_bind_ip(struct ucma_call *call)
 	return rdma_bind_addr(call->ctx->id, (struct sockaddr *)&call->in.bind_ip.addr);
 }
 
-static bool addr_has_size(struct __kernel_sockaddr_storage *addr, u16 size)
+static bool ucma_addr_has_size(struct __kernel_sockaddr_storage *addr, u16 size)
 {
 	return size && size == rdma_addr_size_kss(addr);
 }
 
 bool ucma_bind_valid(union ucma_in *in)
 {
-	return addr_has_size(&in->bind.addr, in->bind.addr_size) && !in->bind.reserved;
+	return ucma_addr_has_size(&in->bind.addr, in->bind.addr_size) && !in->bind.reserved;
 }
 
 int ucma_bind(struct ucma_call *call)
@@ -31,7 +31,7 @@ int ucma_bind(struct ucma_call *call)
 	return rdma_bind_addr(call->ctx->id, (struct sockaddr *)&call->in.bind.addr);
 }
 
-static int resolve(struct ucma_context *ctx, void *src, void *dst, u32 timeout_ms)
+static int ucma_conn_resolve(struct ucma_context *ctx, void *src, void *dst, u32 timeout_ms)
 {
 	return ucma_events_check_room(ctx) ?:
 	       rdma_resolve_addr(ctx->id, src, dst, timeout_ms);
@@ -49,22 +49,22 @@ int ucma_resolve_ip(struct ucma_call *call)
 {
 	struct rdma_ucm_resolve_ip *args = &call->in.resolve_ip;
 
-	return resolve(call->ctx, &args->src_addr, &args->dst_addr, args->timeout_ms);
+	return ucma_conn_resolve(call->ctx, &args->src_addr, &args->dst_addr, args->timeout_ms);
 }
 
 bool ucma_resolve_addr_valid(union ucma_in *in)
 {
 	struct rdma_ucm_resolve_addr *args = &in->resolve_addr;
 
-	return addr_has_size(&args->dst_addr, args->dst_size) && !args->reserved &&
-	       (!args->src_size || addr_has_size(&args->src_addr, args->src_size));
+	return ucma_addr_has_size(&args->dst_addr, args->dst_size) && !args->reserved &&
+	       (!args->src_size || ucma_addr_has_size(&args->src_addr, args->src_size));
 }
 
 int ucma_resolve_addr(struct ucma_call *call)
 {
 	struct rdma_ucm_resolve_addr *args = &call->in.resolve_addr;
 
-	return resolve(call->ctx, &args->src_addr, &args->dst_addr, args->timeout_ms);
+	return ucma_conn_resolve(call->ctx, &args->src_addr, &args->dst_addr, args->timeout_ms);
 }
 
 int ucma_resolve_route(struct ucma_call *call)
@@ -73,7 +73,7 @@ int ucma_resolve_route(struct ucma_call *call)
 	       rdma_resolve_route(call->ctx->id, call->in.resolve_route.timeout_ms);
 }
 
-static u32 swap_backlog(struct ucma_context *ctx, u32 backlog)
+static u32 ucma_swap_backlog(struct ucma_context *ctx, u32 backlog)
 {
 	guard(spinlock)(&ctx->file->lock);
 	swap(ctx->backlog, backlog);
@@ -87,15 +87,15 @@ int ucma_listen(struct ucma_call *call)
 	int ret;
 
 	/* A request may come before the call returns. */
-	old = swap_backlog(call->ctx, backlog);
+	old = ucma_swap_backlog(call->ctx, backlog);
 	ret = rdma_listen(call->ctx->id, backlog);
 	if (ret)
-		swap_backlog(call->ctx, old);
+		ucma_swap_backlog(call->ctx, old);
 	return ret;
 }
 
-static struct rdma_conn_param conn_param(struct rdma_cm_id *id,
-					 const struct rdma_ucm_conn_param *from)
+static struct rdma_conn_param ucma_conn_param(struct rdma_cm_id *id,
+					      const struct rdma_ucm_conn_param *from)
 {
 	bool native = id->route.addr.src_addr.ss_family == AF_IB;
 
@@ -119,7 +119,7 @@ bool ucma_connect_valid(union ucma_in *in)
 }
 
 /* Let a destroy interrupt us.  False if one is waiting already. */
-static bool set_connecting(struct ucma_context *ctx, bool connecting)
+static bool ucma_set_connecting(struct ucma_context *ctx, bool connecting)
 {
 	guard(spinlock)(&ctx->file->lock);
 	ctx->connecting = connecting;
@@ -129,12 +129,12 @@ static bool set_connecting(struct ucma_context *ctx, bool connecting)
 int ucma_connect(struct ucma_call *call)
 {
 	struct rdma_ucm_connect *args = &call->in.connect;
-	struct rdma_conn_param param = conn_param(call->ctx->id, &args->conn_param);
+	struct rdma_conn_param param = ucma_conn_param(call->ctx->id, &args->conn_param);
 	int ret = -ECONNABORTED;
 
-	if (set_connecting(call->ctx, true))
+	if (ucma_set_connecting(call->ctx, true))
 		ret = rdma_connect_ece(call->ctx->id, &param, &args->ece);
-	set_connecting(call->ctx, false);
+	ucma_set_connecting(call->ctx, false);
 	return ret;
 }
 
@@ -143,7 +143,7 @@ int ucma_accept(struct ucma_call *call)
 {
 	struct rdma_ucm_accept *args = &call->in.accept;
 	struct ucma_context *ctx = call->ctx;
-	struct rdma_conn_param param = conn_param(ctx->id, &args->conn_param);
+	struct rdma_conn_param param = ucma_conn_param(ctx->id, &args->conn_param);
 	bool passive = args->conn_param.valid;
 	int ret;
 

@@ -20,7 +20,7 @@ static atomic_t low_handles_free = ATOMIC_INIT(LOW_HANDLES);
 
 const struct rdma_layer ucma_layer = { .name = KBUILD_MODNAME };
 
-static void ctx_release(struct kref *ref)
+static void ucma_ctx_release(struct kref *ref)
 {
 	struct ucma_context *ctx = container_of(ref, struct ucma_context, ref);
 
@@ -28,7 +28,7 @@ static void ctx_release(struct kref *ref)
 	kfree_rcu(ctx, rcu);
 }
 
-static void ctx_destroy_id(struct ucma_context *ctx)
+static void ucma_ctx_destroy_id(struct ucma_context *ctx)
 {
 	lockdep_assert_held(&ctx->mutex);
 
@@ -37,12 +37,12 @@ static void ctx_destroy_id(struct ucma_context *ctx)
 	ctx->id = NULL;
 }
 
-static void ctx_removal_work(struct work_struct *work)
+static void ucma_ctx_removal_work(struct work_struct *work)
 {
 	struct ucma_context *ctx = container_of(work, struct ucma_context, removal);
 
 	mutex_lock(&ctx->mutex);
-	ctx_destroy_id(ctx);
+	ucma_ctx_destroy_id(ctx);
 	ucma_ctx_unlock(ctx);
 }
 
@@ -52,14 +52,14 @@ void ucma_ctx_device_removed(struct ucma_context *ctx)
 	WRITE_ONCE(ctx->removed, true);
 	kref_get(&ctx->ref);
 	if (!queue_work(ucma_wq, &ctx->removal))
-		kref_put(&ctx->ref, ctx_release);
+		kref_put(&ctx->ref, ucma_ctx_release);
 }
 
 /*
  * The lowest free handle.  But a user who holds LOW_SHARE times as many ids as
  * there are low handles left gets a high one, and so leaves some for the others.
  */
-static int ctx_take_handle(struct ucma_context *ctx)
+static int ucma_ctx_take_handle(struct ucma_context *ctx)
 {
 	bool greedy = atomic_read(&ctx->user->held) > LOW_SHARE * atomic_read(&low_handles_free);
 	int ret;
@@ -90,8 +90,8 @@ struct ucma_context *ucma_ctx_alloc(struct ucma_user *user, struct net *net, gfp
 	mutex_init(&ctx->mutex);
 	INIT_LIST_HEAD(&ctx->groups);
 	INIT_LIST_HEAD(&ctx->events);
-	INIT_WORK(&ctx->removal, ctx_removal_work);
-	if (!ctx_take_handle(ctx))
+	INIT_WORK(&ctx->removal, ucma_ctx_removal_work);
+	if (!ucma_ctx_take_handle(ctx))
 		return ctx;
 
 	kfree(ctx);
@@ -107,7 +107,7 @@ void ucma_ctx_free(struct ucma_context *ctx)
 	if (ctx->handle < LOW_HANDLES)
 		atomic_inc(&low_handles_free);
 	ucma_user_uncharge(ctx->user);
-	kref_put(&ctx->ref, ctx_release);
+	kref_put(&ctx->ref, ucma_ctx_release);
 }
 
 void ucma_ctx_publish(struct ucma_context *ctx, struct ucma_file *file)
@@ -115,11 +115,11 @@ void ucma_ctx_publish(struct ucma_context *ctx, struct ucma_file *file)
 	lockdep_assert_held(&file->lock);
 
 	list_add_tail(&ctx->node, &file->contexts);
-	/* Pairs with ctx_check_owner(). */
+	/* Pairs with ucma_ctx_check_owner(). */
 	smp_store_release(&ctx->file, file);
 }
 
-static int ctx_check_owner(struct ucma_context *ctx, struct ucma_file *file)
+static int ucma_ctx_check_owner(struct ucma_context *ctx, struct ucma_file *file)
 {
 	/* Pairs with ucma_ctx_publish(). */
 	struct ucma_file *owner = smp_load_acquire(&ctx->file);
@@ -130,14 +130,14 @@ static int ctx_check_owner(struct ucma_context *ctx, struct ucma_file *file)
 }
 
 /* As ucma_ctx_lock(), but the context may have lost its device. */
-static struct ucma_context *ctx_lock_any(struct ucma_file *file, u32 handle)
+static struct ucma_context *ucma_ctx_lock_any(struct ucma_file *file, u32 handle)
 {
 	struct ucma_context *ctx;
 	int ret;
 
 	scoped_guard(rcu) {
 		ctx = xa_load(&contexts, handle);
-		ret = ctx ? ctx_check_owner(ctx, file) : -ENOENT;
+		ret = ctx ? ucma_ctx_check_owner(ctx, file) : -ENOENT;
 		if (!ret && !kref_get_unless_zero(&ctx->ref))
 			ret = -ENOENT;
 	}
@@ -145,7 +145,7 @@ static struct ucma_context *ctx_lock_any(struct ucma_file *file, u32 handle)
 		return ERR_PTR(ret);
 
 	mutex_lock(&ctx->mutex);
-	ret = ctx->dead ? -ENOENT : ctx_check_owner(ctx, file);
+	ret = ctx->dead ? -ENOENT : ucma_ctx_check_owner(ctx, file);
 	if (!ret)
 		return ctx;
 	ucma_ctx_unlock(ctx);
@@ -162,7 +162,7 @@ static struct ucma_context *ctx_lock_any(struct ucma_file *file, u32 handle)
  */
 struct ucma_context *ucma_ctx_lock(struct ucma_file *file, u32 handle)
 {
-	struct ucma_context *ctx = ctx_lock_any(file, handle);
+	struct ucma_context *ctx = ucma_ctx_lock_any(file, handle);
 
 	if (IS_ERR(ctx) || !READ_ONCE(ctx->removed))
 		return ctx;
@@ -173,7 +173,7 @@ struct ucma_context *ucma_ctx_lock(struct ucma_file *file, u32 handle)
 void ucma_ctx_unlock(struct ucma_context *ctx)
 {
 	mutex_unlock(&ctx->mutex);
-	kref_put(&ctx->ref, ctx_release);
+	kref_put(&ctx->ref, ucma_ctx_release);
 }
 
 /* For the sole owner of @ctx.  Returns how many events the process has read. */
@@ -183,7 +183,7 @@ u32 ucma_ctx_destroy(struct ucma_context *ctx)
 
 	scoped_guard(mutex, &ctx->mutex) {
 		ctx->dead = true;
-		ctx_destroy_id(ctx);
+		ucma_ctx_destroy_id(ctx);
 	}
 
 	/* No event can be added now, and after this none can be read. */
@@ -250,14 +250,14 @@ int ucma_create_id(struct ucma_call *call)
 }
 
 /* Another thread's connect may hold the context's mutex while it waits for the peer. */
-static void ctx_abandon_connect(struct ucma_file *file, u32 handle)
+static void ucma_ctx_abandon_connect(struct ucma_file *file, u32 handle)
 {
 	struct ucma_context *ctx;
 
 	guard(rcu)();
 	guard(spinlock)(&file->lock);
 	ctx = xa_load(&contexts, handle);
-	if (!ctx || ctx_check_owner(ctx, file))
+	if (!ctx || ucma_ctx_check_owner(ctx, file))
 		return;
 	ctx->unwanted = true;
 	if (ctx->connecting)
@@ -268,8 +268,8 @@ int ucma_destroy_id(struct ucma_call *call)
 {
 	struct ucma_context *ctx;
 
-	ctx_abandon_connect(call->file, call->in.destroy.id);
-	ctx = ctx_lock_any(call->file, call->in.destroy.id);
+	ucma_ctx_abandon_connect(call->file, call->in.destroy.id);
+	ctx = ucma_ctx_lock_any(call->file, call->in.destroy.id);
 	if (IS_ERR(ctx))
 		return PTR_ERR(ctx);
 	/* This makes us the sole owner: every other command now fails. */
@@ -280,7 +280,7 @@ int ucma_destroy_id(struct ucma_call *call)
 }
 
 /* Returns how many events the process read from the old file. */
-static u32 ctx_move(struct ucma_context *ctx, struct ucma_file *to)
+static u32 ucma_ctx_move(struct ucma_context *ctx, struct ucma_file *to)
 {
 	struct ucma_file *from = ctx->file;
 	u32 reported;
@@ -316,7 +316,7 @@ int ucma_migrate_id(struct ucma_call *call)
 	ctx = ucma_ctx_lock(fd_file(old)->private_data, call->in.migrate.id);
 	if (IS_ERR(ctx))
 		return PTR_ERR(ctx);
-	call->out.reported = ctx_move(ctx, call->file);
+	call->out.reported = ucma_ctx_move(ctx, call->file);
 	ucma_ctx_unlock(ctx);
 
 	/* This command answers even if the header gives it no room. */

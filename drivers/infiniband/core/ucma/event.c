@@ -33,7 +33,7 @@ struct ucma_event {
 };
 
 /* Lock the file of a context that may be migrating. */
-static struct ucma_file *lock_file_of(struct ucma_context *ctx)
+static struct ucma_file *ucma_lock_file_of(struct ucma_context *ctx)
 	__acquires(&file->lock)
 {
 	struct ucma_file *file;
@@ -48,7 +48,7 @@ static struct ucma_file *lock_file_of(struct ucma_context *ctx)
 	}
 }
 
-static void event_account(struct ucma_event *event, int change)
+static void ucma_event_account(struct ucma_event *event, int change)
 {
 	if (event->child) {
 		event->ctx->requests += change;
@@ -58,27 +58,27 @@ static void event_account(struct ucma_event *event, int change)
 	}
 }
 
-static void event_queue(struct ucma_event *event, struct ucma_file *file)
+static void ucma_event_queue(struct ucma_event *event, struct ucma_file *file)
 {
 	lockdep_assert_held(&file->lock);
 
 	list_add_tail(&event->in_file, &file->events);
 	list_add_tail(&event->in_ctx, &event->ctx->events);
-	event_account(event, 1);
+	ucma_event_account(event, 1);
 	wake_up_interruptible_poll(&file->readers, EPOLLIN | EPOLLRDNORM);
 }
 
-static void event_unqueue(struct ucma_event *event)
+static void ucma_event_unqueue(struct ucma_event *event)
 {
 	lockdep_assert_held(&event->ctx->file->lock);
 
 	list_del(&event->in_file);
 	list_del(&event->in_ctx);
-	event_account(event, -1);
+	ucma_event_account(event, -1);
 }
 
-static void fill_ud(struct rdma_ucm_ud_param *to, struct rdma_cm_id *id,
-		    struct rdma_ud_param *from)
+static void ucma_fill_ud(struct rdma_ucm_ud_param *to, struct rdma_cm_id *id,
+			 struct rdma_ud_param *from)
 {
 	*to = (struct rdma_ucm_ud_param){
 		.qp_num			= from->qp_num,
@@ -90,8 +90,8 @@ static void fill_ud(struct rdma_ucm_ud_param *to, struct rdma_cm_id *id,
 		memcpy(to->private_data, from->private_data, to->private_data_len);
 }
 
-static void fill_conn(struct rdma_ucm_conn_param *to,
-		      const struct rdma_conn_param *from)
+static void ucma_fill_conn(struct rdma_ucm_conn_param *to,
+			   const struct rdma_conn_param *from)
 {
 	*to = (struct rdma_ucm_conn_param){
 		.qp_num			= from->qp_num,
@@ -117,8 +117,8 @@ bool ucma_event_prepare(struct rdma_cm_id *id)
 	return ctx->spare;
 }
 
-static struct ucma_event *event_alloc(struct ucma_context *ctx, struct rdma_cm_id *id,
-				      struct rdma_cm_event *from, gfp_t gfp)
+static struct ucma_event *ucma_event_alloc(struct ucma_context *ctx, struct rdma_cm_id *id,
+					   struct rdma_cm_event *from, gfp_t gfp)
 {
 	struct ucma_event *event = ctx->spare ?: kzalloc(sizeof(*event), gfp);
 
@@ -132,22 +132,22 @@ static struct ucma_event *event_alloc(struct ucma_context *ctx, struct rdma_cm_i
 	event->body.status = from->status;
 	event->body.ece = from->ece;
 	if (id->qp_type == IB_QPT_UD)
-		fill_ud(&event->body.param.ud, id, &from->param.ud);
+		ucma_fill_ud(&event->body.param.ud, id, &from->param.ud);
 	else
-		fill_conn(&event->body.param.conn, &from->param.conn);
+		ucma_fill_conn(&event->body.param.conn, &from->param.conn);
 	return event;
 }
 
 /* -ENOMEM makes an InfiniBand or RoCE peer try again.  rdma_cm reports it. */
-static int receive_request(struct ucma_context *listener, struct rdma_cm_id *id,
-			   struct rdma_cm_event *from)
+static int ucma_receive_request(struct ucma_context *listener, struct rdma_cm_id *id,
+				struct rdma_cm_event *from)
 {
 	struct ucma_context *child;
 	struct ucma_event *event;
 	struct ucma_file *file;
 	bool room;
 
-	event = event_alloc(listener, id, from, GFP_KERNEL);
+	event = ucma_event_alloc(listener, id, from, GFP_KERNEL);
 	child = event ? ucma_ctx_alloc(listener->user, id->route.addr.dev_addr.net, GFP_KERNEL) :
 			ERR_PTR(-ENOMEM);
 	if (IS_ERR(child)) {
@@ -160,11 +160,11 @@ static int receive_request(struct ucma_context *listener, struct rdma_cm_id *id,
 	event->child = child;
 	event->body.id = child->handle;
 
-	file = lock_file_of(listener);
+	file = ucma_lock_file_of(listener);
 	room = listener->requests < listener->backlog;
 	if (room) {
 		id->context = child;
-		event_queue(event, file);
+		ucma_event_queue(event, file);
 	}
 	spin_unlock(&file->lock);
 	if (room)
@@ -175,17 +175,17 @@ static int receive_request(struct ucma_context *listener, struct rdma_cm_id *id,
 	return -ENOMEM;
 }
 
-static void receive_multicast(struct ucma_context *ctx, struct ucma_event *event,
-			      u32 handle)
+static void ucma_receive_multicast(struct ucma_context *ctx, struct ucma_event *event,
+				   u32 handle)
 {
-	struct ucma_file *file = lock_file_of(ctx);
+	struct ucma_file *file = ucma_lock_file_of(ctx);
 	struct ucma_group *group = ucma_group_find(ctx, handle);
 
 	if (group) {
 		event->group = group;
 		event->body.id = group->handle;
 		event->body.uid = group->uid;
-		event_queue(event, file);
+		ucma_event_queue(event, file);
 	}
 	spin_unlock(&file->lock);
 	if (!group)
@@ -197,7 +197,7 @@ static void receive_multicast(struct ucma_context *ctx, struct ucma_event *event
  * a few events.  That leaves ADDR_CHANGE, which the network can repeat without
  * end, and which says nothing new right after another.
  */
-static bool is_surplus(struct ucma_context *ctx, enum rdma_cm_event_type type)
+static bool ucma_event_is_surplus(struct ucma_context *ctx, enum rdma_cm_event_type type)
 {
 	lockdep_assert_held(&ctx->file->lock);
 
@@ -205,26 +205,26 @@ static bool is_surplus(struct ucma_context *ctx, enum rdma_cm_event_type type)
 	       list_last_entry(&ctx->events, struct ucma_event, in_ctx)->body.event == type;
 }
 
-static void receive(struct ucma_context *ctx, struct rdma_cm_id *id,
-		    struct rdma_cm_event *from)
+static void ucma_event_receive(struct ucma_context *ctx, struct rdma_cm_id *id,
+			       struct rdma_cm_event *from)
 {
 	struct ucma_event *event;
 	struct ucma_file *file;
 	bool room;
 
 	/* Nothing would repeat a lost event, and the process would wait for ever. */
-	event = event_alloc(ctx, id, from, GFP_KERNEL | __GFP_NOFAIL);
+	event = ucma_event_alloc(ctx, id, from, GFP_KERNEL | __GFP_NOFAIL);
 
 	if (from->event == RDMA_CM_EVENT_MULTICAST_JOIN ||
 	    from->event == RDMA_CM_EVENT_MULTICAST_ERROR) {
-		receive_multicast(ctx, event, (uintptr_t)from->param.ud.private_data);
+		ucma_receive_multicast(ctx, event, (uintptr_t)from->param.ud.private_data);
 		return;
 	}
 
-	file = lock_file_of(ctx);
-	room = !is_surplus(ctx, from->event);
+	file = ucma_lock_file_of(ctx);
+	room = !ucma_event_is_surplus(ctx, from->event);
 	if (room)
-		event_queue(event, file);
+		ucma_event_queue(event, file);
 	spin_unlock(&file->lock);
 	if (!room) {
 		ucma_ctx_report(id, false, RDMA_REASON_UCM_EVENTS_UNREAD, -ENOBUFS);
@@ -241,14 +241,14 @@ int ucma_event_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	struct ucma_context *ctx = id->context;
 
 	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
-		return receive_request(ctx, id, event);
+		return ucma_receive_request(ctx, id, event);
 
 	if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL)
 		ucma_ctx_device_removed(ctx);
 
 	/* A passive id has no tag until it is accepted, which will now fail. */
 	if (ctx->uid)
-		receive(ctx, id, event);
+		ucma_event_receive(ctx, id, event);
 	else
 		rdma_flight_count(id->route.addr.dev_addr.net,
 				  RDMA_REASON_UCM_NOT_ACCEPTED);
@@ -288,7 +288,7 @@ int ucma_events_post(struct ucma_context *ctx, u32 type, u32 status, u64 argumen
 	memcpy(&event->body.param, &argument, sizeof(argument));
 
 	guard(spinlock)(&ctx->file->lock);
-	event_queue(event, ctx->file);
+	ucma_event_queue(event, ctx->file);
 	return 0;
 }
 
@@ -305,7 +305,7 @@ void ucma_events_move(struct ucma_context *ctx, struct ucma_file *to)
 		wake_up_interruptible_poll(&to->readers, EPOLLIN | EPOLLRDNORM);
 }
 
-static void refuse_unread_request(struct ucma_context *child)
+static void ucma_refuse_unread_request(struct ucma_context *child)
 {
 	scoped_guard(mutex, &child->mutex)
 		if (child->id)
@@ -324,20 +324,20 @@ void ucma_events_purge(struct ucma_context *ctx, struct ucma_group *only)
 		list_for_each_entry_safe(event, next, &ctx->events, in_ctx) {
 			if (only && event->group != only)
 				continue;
-			event_unqueue(event);
+			ucma_event_unqueue(event);
 			list_add_tail(&event->in_ctx, &dropped);
 		}
 	}
 
 	list_for_each_entry_safe(event, next, &dropped, in_ctx) {
 		if (event->child)
-			refuse_unread_request(event->child);
+			ucma_refuse_unread_request(event->child);
 		kfree(event);
 	}
 }
 
 /* Returns 0, -EAGAIN if there is no event, or -EFAULT if @to is not in memory. */
-static int hand_out(struct ucma_file *file, void __user *to, size_t size)
+static int ucma_hand_out(struct ucma_file *file, void __user *to, size_t size)
 {
 	struct ucma_event *event;
 
@@ -348,7 +348,7 @@ static int hand_out(struct ucma_file *file, void __user *to, size_t size)
 	if (copy_to_user_nofault(to, &event->body, size))
 		return -EFAULT;
 
-	event_unqueue(event);
+	ucma_event_unqueue(event);
 	event->ctx->reported++;
 	if (event->group)
 		event->group->reported++;
@@ -366,7 +366,7 @@ int ucma_get_event(struct ucma_call *call)
 	int ret;
 
 	for (;;) {
-		ret = hand_out(file, to, size);
+		ret = ucma_hand_out(file, to, size);
 		if (ret == -EFAULT) {
 			if (fault_in_subpage_writeable(to, size))
 				return ret;

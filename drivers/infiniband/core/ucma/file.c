@@ -13,7 +13,7 @@
 struct workqueue_struct *ucma_wq;
 unsigned int ucma_max_backlog = 1024;
 
-static int file_open(struct inode *inode, struct file *filp)
+static int ucma_file_open(struct inode *inode, struct file *filp)
 {
 	struct ucma_file *file = kmalloc(sizeof(*file), GFP_KERNEL_ACCOUNT);
 
@@ -32,7 +32,7 @@ static int file_open(struct inode *inode, struct file *filp)
 	return stream_open(inode, filp);
 }
 
-static int file_release(struct inode *inode, struct file *filp)
+static int ucma_file_release(struct inode *inode, struct file *filp)
 {
 	struct ucma_file *file = filp->private_data;
 	struct ucma_context *ctx, *next;
@@ -47,7 +47,7 @@ static int file_release(struct inode *inode, struct file *filp)
 	return 0;
 }
 
-static __poll_t file_poll(struct file *filp, struct poll_table_struct *wait)
+static __poll_t ucma_file_poll(struct file *filp, struct poll_table_struct *wait)
 {
 	struct ucma_file *file = filp->private_data;
 
@@ -58,10 +58,10 @@ static __poll_t file_poll(struct file *filp, struct poll_table_struct *wait)
 
 const struct file_operations ucma_file_ops = {
 	.owner		= THIS_MODULE,
-	.open		= file_open,
+	.open		= ucma_file_open,
 	.write		= ucma_cmd_write,
-	.poll		= file_poll,
-	.release	= file_release,
+	.poll		= ucma_file_poll,
+	.release	= ucma_file_release,
 };
 
 static ssize_t abi_version_show(struct device *dev, struct device_attribute *attr, char *text)
@@ -85,7 +85,7 @@ static struct miscdevice node = {
 	.fops		= &ucma_file_ops,
 };
 
-static int describe_node(struct ib_client_nl_info *info)
+static int ucma_describe_node(struct ib_client_nl_info *info)
 {
 	info->cdev = node.this_device;
 	info->abi = RDMA_USER_CM_ABI_VERSION;
@@ -95,7 +95,7 @@ static int describe_node(struct ib_client_nl_info *info)
 /* Exists only to answer the library's netlink query for the node. */
 static struct ib_client client = {
 	.name			= "rdma_cm",
-	.get_global_nl_info	= describe_node,
+	.get_global_nl_info	= ucma_describe_node,
 };
 
 static struct ctl_table_header *sysctl_header;

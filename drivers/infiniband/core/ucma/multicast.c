@@ -22,7 +22,7 @@ struct ucma_group *ucma_group_find(struct ucma_context *ctx, u32 handle)
 }
 
 /* Returns how many of the group's events the process has read. */
-static u32 group_free(struct ucma_group *group, bool has_events)
+static u32 ucma_group_free(struct ucma_group *group, bool has_events)
 {
 	u32 reported;
 
@@ -43,10 +43,10 @@ void ucma_groups_free(struct ucma_context *ctx)
 	struct ucma_group *group, *next;
 
 	list_for_each_entry_safe(group, next, &ctx->groups, node)
-		group_free(group, false);
+		ucma_group_free(group, false);
 }
 
-static int join(struct ucma_call *call, u64 uid, void *addr, u8 join_state)
+static int ucma_multicast_join(struct ucma_call *call, u64 uid, void *addr, u8 join_state)
 {
 	struct ucma_group *group = kzalloc(sizeof(*group), GFP_KERNEL_ACCOUNT);
 	struct ucma_context *ctx = call->ctx;
@@ -74,7 +74,7 @@ static int join(struct ucma_call *call, u64 uid, void *addr, u8 join_state)
 	ret = rdma_join_multicast(ctx->id, (struct sockaddr *)&group->addr, join_state,
 				  (void *)(uintptr_t)group->handle);
 	if (ret)
-		group_free(group, true);
+		ucma_group_free(group, true);
 	return ret;
 }
 
@@ -85,8 +85,8 @@ bool ucma_join_ip_valid(union ucma_in *in)
 
 int ucma_join_ip(struct ucma_call *call)
 {
-	return join(call, call->in.join_ip.uid, &call->in.join_ip.addr,
-		    BIT(FULLMEMBER_JOIN));
+	return ucma_multicast_join(call, call->in.join_ip.uid, &call->in.join_ip.addr,
+				   BIT(FULLMEMBER_JOIN));
 }
 
 bool ucma_join_valid(union ucma_in *in)
@@ -102,8 +102,8 @@ int ucma_join(struct ucma_call *call)
 	struct rdma_ucm_join_mcast *args = &call->in.join;
 	bool send_only = args->join_flags == RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER;
 
-	return join(call, args->uid, &args->addr,
-		    BIT(send_only ? SENDONLY_FULLMEMBER_JOIN : FULLMEMBER_JOIN));
+	return ucma_multicast_join(call, args->uid, &args->addr,
+				   BIT(send_only ? SENDONLY_FULLMEMBER_JOIN : FULLMEMBER_JOIN));
 }
 
 int ucma_leave(struct ucma_call *call)
@@ -126,7 +126,7 @@ int ucma_leave(struct ucma_call *call)
 	group = ucma_group_find(ctx, handle);
 	if (group) {
 		rdma_leave_multicast(ctx->id, (struct sockaddr *)&group->addr);
-		call->out.reported = group_free(group, true);
+		call->out.reported = ucma_group_free(group, true);
 	}
 	ucma_ctx_unlock(ctx);
 	return group ? 0 : -ENOENT;

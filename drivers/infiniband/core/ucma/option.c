@@ -7,7 +7,7 @@
 
 #include <rdma/rdma_cm_ext.h>
 
-static int set_id_option(struct rdma_cm_id *id, u32 name, void *value, u32 size)
+static int ucma_set_id_option(struct rdma_cm_id *id, u32 name, void *value, u32 size)
 {
 	const u8 *byte = size == sizeof(u8) ? value : NULL;
 	const int *flag = size == sizeof(int) ? value : NULL;
@@ -28,7 +28,7 @@ static int set_id_option(struct rdma_cm_id *id, u32 name, void *value, u32 size)
 	}
 }
 
-static int set_hawser_option(struct rdma_cm_id *id, u32 name, const int *value, u32 size)
+static int ucma_set_hawser_option(struct rdma_cm_id *id, u32 name, const int *value, u32 size)
 {
 	if (name > RDMA_OPTION_HAWSER_KEEPALIVE)
 		return -ENOSYS;
@@ -42,7 +42,7 @@ static int set_hawser_option(struct rdma_cm_id *id, u32 name, const int *value, 
 	return 0;
 }
 
-static int use_path(struct ucma_context *ctx, struct ib_path_rec_data *data)
+static int ucma_use_path(struct ucma_context *ctx, struct ib_path_rec_data *data)
 {
 	struct rdma_cm_event resolved = { .event = RDMA_CM_EVENT_ROUTE_RESOLVED };
 	struct sa_path_rec path = { .rec_type = SA_PATH_REC_TYPE_IB };
@@ -66,25 +66,25 @@ static int use_path(struct ucma_context *ctx, struct ib_path_rec_data *data)
 	return 0;
 }
 
-static int set_path(struct ucma_context *ctx, struct ib_path_rec_data *paths, u32 size)
+static int ucma_set_path(struct ucma_context *ctx, struct ib_path_rec_data *paths, u32 size)
 {
 	if (!ctx->id->device || size % sizeof(*paths))
 		return -EINVAL;
 	for (u32 i = 0; i < size / sizeof(*paths); i++)
 		if (paths[i].flags == UCMA_PATH_FLAGS)
-			return use_path(ctx, &paths[i]);
+			return ucma_use_path(ctx, &paths[i]);
 	return -EINVAL;
 }
 
-static int set_option(struct ucma_context *ctx,
-		      const struct rdma_ucm_set_option *args, void *value)
+static int ucma_option_apply(struct ucma_context *ctx, const struct rdma_ucm_set_option *args,
+			     void *value)
 {
 	if (args->level == RDMA_OPTION_ID)
-		return set_id_option(ctx->id, args->optname, value, args->optlen);
+		return ucma_set_id_option(ctx->id, args->optname, value, args->optlen);
 	if (args->level == RDMA_OPTION_HAWSER)
-		return set_hawser_option(ctx->id, args->optname, value, args->optlen);
+		return ucma_set_hawser_option(ctx->id, args->optname, value, args->optlen);
 	if (args->level == RDMA_OPTION_IB && args->optname == RDMA_OPTION_IB_PATH)
-		return set_path(ctx, value, args->optlen);
+		return ucma_set_path(ctx, value, args->optlen);
 	return -ENOSYS;
 }
 
@@ -101,7 +101,7 @@ int ucma_set_option(struct ucma_call *call)
 	/* Copy before locking, though a bad handle is the error that counts. */
 	value = vmemdup_user(u64_to_user_ptr(args->optval), args->optlen);
 	ctx = ucma_ctx_lock(call->file, args->id);
-	ret = PTR_ERR_OR_ZERO(ctx) ?: PTR_ERR_OR_ZERO(value) ?: set_option(ctx, args, value);
+	ret = PTR_ERR_OR_ZERO(ctx) ?: PTR_ERR_OR_ZERO(value) ?: ucma_option_apply(ctx, args, value);
 
 	if (!IS_ERR(ctx))
 		ucma_ctx_unlock(ctx);

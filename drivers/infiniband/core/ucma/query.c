@@ -31,7 +31,7 @@ int ucma_init_qp_attr(struct ucma_call *call)
 }
 
 /* Until there is a path, describe its two ends. */
-static void fill_path_ends(struct ib_user_path_rec *path, struct rdma_cm_id *id)
+static void ucma_fill_path_ends(struct ib_user_path_rec *path, struct rdma_cm_id *id)
 {
 	struct rdma_addr *addr = &id->route.addr;
 	union ib_gid sgid = {}, dgid = {};
@@ -51,12 +51,12 @@ static void fill_path_ends(struct ib_user_path_rec *path, struct rdma_cm_id *id)
 }
 
 /* iWARP has no paths, whatever the route says. */
-static u32 count_paths(struct rdma_cm_id *id)
+static u32 ucma_count_paths(struct rdma_cm_id *id)
 {
 	return id->route.path_rec ? min(id->route.num_pri_alt_paths, 2) : 0;
 }
 
-static void copy_ip_addr(struct sockaddr_in6 *to, struct sockaddr_storage *from)
+static void ucma_copy_ip_addr(struct sockaddr_in6 *to, struct sockaddr_storage *from)
 {
 	memcpy(to, from, from->ss_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(*to));
 }
@@ -67,8 +67,8 @@ int ucma_query_route(struct ucma_call *call)
 	struct rdma_cm_id *id = call->ctx->id;
 
 	rdma_lock_handler(id);
-	copy_ip_addr(&out->src_addr, &id->route.addr.src_addr);
-	copy_ip_addr(&out->dst_addr, &id->route.addr.dst_addr);
+	ucma_copy_ip_addr(&out->src_addr, &id->route.addr.src_addr);
+	ucma_copy_ip_addr(&out->dst_addr, &id->route.addr.dst_addr);
 	if (id->device) {
 		out->ibdev_index = id->device->index;
 		out->node_guid = (__force u64)id->device->node_guid;
@@ -76,17 +76,17 @@ int ucma_query_route(struct ucma_call *call)
 	}
 	/* A wildcard listener on one device has no port. */
 	if (id->device && rdma_is_port_valid(id->device, id->port_num)) {
-		out->num_paths = count_paths(id);
+		out->num_paths = ucma_count_paths(id);
 		for (u32 i = 0; i < out->num_paths; i++)
 			ib_copy_path_rec_to_user(&out->ib_route[i], &id->route.path_rec[i]);
 		if (!out->num_paths)
-			fill_path_ends(&out->ib_route[0], id);
+			ucma_fill_path_ends(&out->ib_route[0], id);
 	}
 	rdma_unlock_handler(id);
 	return 0;
 }
 
-static u16 copy_addr(struct __kernel_sockaddr_storage *to, struct sockaddr_storage *from)
+static u16 ucma_copy_addr(struct __kernel_sockaddr_storage *to, struct sockaddr_storage *from)
 {
 	int size = rdma_addr_size((struct sockaddr *)from);
 
@@ -95,13 +95,13 @@ static u16 copy_addr(struct __kernel_sockaddr_storage *to, struct sockaddr_stora
 }
 
 /* Describe @from as an AF_IB address, given its GID. */
-static u16 copy_as_ib(struct __kernel_sockaddr_storage *to, struct rdma_cm_id *id,
-		      struct sockaddr_storage *from, const union ib_gid *gid, u16 pkey)
+static u16 ucma_copy_as_ib(struct __kernel_sockaddr_storage *to, struct rdma_cm_id *id,
+			   struct sockaddr_storage *from, const union ib_gid *gid, u16 pkey)
 {
 	struct sockaddr_ib *sib = (struct sockaddr_ib *)to;
 
 	if (from->ss_family == AF_IB)
-		return copy_addr(to, from);
+		return ucma_copy_addr(to, from);
 
 	sib->sib_family = AF_IB;
 	sib->sib_sid = rdma_get_service_id(id, (struct sockaddr *)from);
@@ -110,7 +110,7 @@ static u16 copy_as_ib(struct __kernel_sockaddr_storage *to, struct rdma_cm_id *i
 	return sizeof(*sib);
 }
 
-static int query_addresses(struct ucma_call *call, bool as_gids)
+static int ucma_query_addresses(struct ucma_call *call, bool as_gids)
 {
 	struct rdma_ucm_query_addr_resp *out = &call->out.addr;
 	struct rdma_cm_id *id = call->ctx->id;
@@ -129,17 +129,19 @@ static int query_addresses(struct ucma_call *call, bool as_gids)
 	}
 	if (as_gids) {
 		rdma_read_gids(id, &sgid, &dgid);
-		out->src_size = copy_as_ib(&out->src_addr, id, &addr->src_addr, &sgid, out->pkey);
-		out->dst_size = copy_as_ib(&out->dst_addr, id, &addr->dst_addr, &dgid, out->pkey);
+		out->src_size =
+			ucma_copy_as_ib(&out->src_addr, id, &addr->src_addr, &sgid, out->pkey);
+		out->dst_size =
+			ucma_copy_as_ib(&out->dst_addr, id, &addr->dst_addr, &dgid, out->pkey);
 	} else {
-		out->src_size = copy_addr(&out->src_addr, &addr->src_addr);
-		out->dst_size = copy_addr(&out->dst_addr, &addr->dst_addr);
+		out->src_size = ucma_copy_addr(&out->src_addr, &addr->src_addr);
+		out->dst_size = ucma_copy_addr(&out->dst_addr, &addr->dst_addr);
 	}
 	return 0;
 }
 
 /* The count is of all paths, even those that do not fit. */
-static int query_paths(struct ucma_call *call)
+static int ucma_query_paths(struct ucma_call *call)
 {
 	struct rdma_ucm_query_path_resp *out = &call->out.paths;
 	struct rdma_cm_id *id = call->ctx->id;
@@ -149,7 +151,7 @@ static int query_paths(struct ucma_call *call)
 	if (call->out_size < sizeof(*out))
 		return -ENOSPC;
 
-	out->num_paths = count_paths(id);
+	out->num_paths = ucma_count_paths(id);
 	for (i = 0; i < out->num_paths; i++) {
 		if (call->out_size < struct_size(out, path_data, i + 1))
 			break;
@@ -170,9 +172,9 @@ int ucma_query(struct ucma_call *call)
 
 	rdma_lock_handler(call->ctx->id);
 	if (what == RDMA_USER_CM_QUERY_PATH)
-		ret = query_paths(call);
+		ret = ucma_query_paths(call);
 	else if (what == RDMA_USER_CM_QUERY_ADDR || what == RDMA_USER_CM_QUERY_GID)
-		ret = query_addresses(call, what == RDMA_USER_CM_QUERY_GID);
+		ret = ucma_query_addresses(call, what == RDMA_USER_CM_QUERY_GID);
 	else if (what == RDMA_USER_CM_QUERY_IB_SERVICE)
 		ret = ucma_query_services(call);
 	rdma_unlock_handler(call->ctx->id);

@@ -29,7 +29,7 @@ void __init ucma_users_init(void)
 }
 
 /* Whoever makes a user namespace answers for all the uids in it. */
-static kuid_t responsible_uid(const struct cred *cred)
+static kuid_t ucma_responsible_uid(const struct cred *cred)
 {
 	kuid_t uid = cred->uid;
 
@@ -42,7 +42,7 @@ static kuid_t responsible_uid(const struct cred *cred)
 /* The user of the current task, with a reference, or NULL if memory is short. */
 struct ucma_user *ucma_user_get(void)
 {
-	kuid_t uid = responsible_uid(current_cred());
+	kuid_t uid = ucma_responsible_uid(current_cred());
 	struct ucma_user *user;
 
 	guard(mutex)(&users_mutex);
@@ -76,7 +76,7 @@ int ucma_user_limit(const struct ucma_user *user)
 	return uid_eq(user->uid, GLOBAL_ROOT_UID) ? INT_MAX : READ_ONCE(ucma_max_user_ids);
 }
 
-static void report_limit(struct ucma_user *user, struct net *net, int limit)
+static void ucma_report_limit(struct ucma_user *user, struct net *net, int limit)
 {
 	struct rdma_owner owner = { .uid = user->uid, .name = KBUILD_MODNAME };
 	struct rdma_flight flight = {
@@ -100,7 +100,7 @@ int ucma_user_charge(struct ucma_user *user, struct net *net)
 
 	if (atomic_inc_return(&user->held) > limit) {
 		atomic_dec(&user->held);
-		report_limit(user, net, limit);
+		ucma_report_limit(user, net, limit);
 		return -EMFILE;
 	}
 	refcount_inc(&user->ref);

@@ -271,7 +271,7 @@ int kdapl_dto_submit_recv(struct kdapl_link *link, struct kdapl_dto *dto)
 		list_add_tail(&dto->node, &link->posted);
 	if (!ib_post_recv(link->qp, &wr, NULL))
 		return 0;
-	/* There is room, so the queue pair has closed and the news is on its way. */
+	/* There is room, so the queue pair has closed and the event is on its way. */
 	scoped_guard(spinlock, &link->lock)
 		list_del(&dto->node);
 	kdapl_dto_unmap(link, dto);

@@ -296,7 +296,7 @@ static void kdapl_ep_unplug(struct kdapl_object *obj)
 	struct dat_ep *ep = container_of(obj, struct dat_ep, obj);
 
 	guard(mutex)(&ep->lock);
-	kdapl_ep_step(ep, KDAPL_BAD_NEWS(FAULT, DEVICE_REMOVED, -ENODEV));
+	kdapl_ep_step(ep, KDAPL_FAILURE(FAULT, DEVICE_REMOVED, -ENODEV));
 }
 
 static void kdapl_ep_free(struct kdapl_object *obj)

@@ -48,14 +48,14 @@ struct dat_ep {
 };
 
 /**
- * struct kdapl_news - an input, and why it came
+ * struct kdapl_step - an input, and why it came
  * @input: for the table
  * @reason: for the flight recorder; NONE if nothing went wrong
  * @code: the raw errno, reject code or completion status
  * @detail: the code in words, or NULL
  * @side: which part failed, if the classifier has said
  */
-struct kdapl_news {
+struct kdapl_step {
 	enum kdapl_input input;
 	enum rdma_reason reason;
 	int code;
@@ -63,17 +63,17 @@ struct kdapl_news {
 	enum rdma_side side;
 };
 
-#define KDAPL_NO_NEWS ((struct kdapl_news){ KDAPL_NR_INPUTS })
-#define KDAPL_BAD_NEWS(in, why, raw) \
-	((struct kdapl_news){ KDAPL_IN_##in, RDMA_REASON_##why, raw })
+#define KDAPL_NO_STEP ((struct kdapl_step){ KDAPL_NR_INPUTS })
+#define KDAPL_FAILURE(in, why, raw) \
+	((struct kdapl_step){ KDAPL_IN_##in, RDMA_REASON_##why, raw })
 #define KDAPL_VERDICT(in, why, verdict) \
-	((struct kdapl_news){ KDAPL_IN_##in, RDMA_REASON_##why, (verdict).code, (verdict).words, \
+	((struct kdapl_step){ KDAPL_IN_##in, RDMA_REASON_##why, (verdict).code, (verdict).words, \
 			      (verdict).side })
 
 extern const struct rdma_layer kdapl_layer;
 
 int kdapl_ep_allows(struct dat_ep *ep, enum kdapl_input input);
-int kdapl_ep_step(struct dat_ep *ep, struct kdapl_news news);
+int kdapl_ep_step(struct dat_ep *ep, struct kdapl_step step);
 int kdapl_ep_can_connect(struct dat_ep *ep, enum kdapl_input input);
 
 /*
@@ -94,7 +94,7 @@ static inline void kdapl_ep_unlock(struct dat_ep *ep)
 
 static inline int kdapl_ep_feed(struct dat_ep *ep, enum kdapl_input input)
 {
-	return kdapl_ep_step(ep, (struct kdapl_news){ input });
+	return kdapl_ep_step(ep, (struct kdapl_step){ input });
 }
 
 #endif /* _KDAPL_EP_H */

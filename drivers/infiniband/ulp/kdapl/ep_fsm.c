@@ -123,7 +123,7 @@ struct kdapl_cell kdapl_fsm_lookup(enum dat_ep_state state, enum kdapl_input inp
 	struct kdapl_cell cell = kdapl_table[state][input];
 
 	if (!cell.verdict)
-		cell.verdict = input < KDAPL_FIRST_NEWS ? KDAPL_REFUSE : KDAPL_IGNORE;
+		cell.verdict = input < KDAPL_FIRST_INDICATION ? KDAPL_REFUSE : KDAPL_IGNORE;
 	if (cell.verdict != KDAPL_ACT)
 		cell.next = state;
 	return cell;
@@ -148,7 +148,7 @@ const char *const kdapl_state_names[KDAPL_NR_STATES] = {
 
 const char *const kdapl_input_names[KDAPL_NR_INPUTS] = {
 	KDAPL_CALLS(INPUT_NAME)
-	KDAPL_NEWS(INPUT_NAME)
+	KDAPL_INDICATIONS(INPUT_NAME)
 };
 
 const char *kdapl_event_name(enum dat_event_number number)

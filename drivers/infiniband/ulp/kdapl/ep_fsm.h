@@ -25,10 +25,10 @@
 	X(RESET, "dat_ep_reset()")					\
 	X(FREE, "dat_ep_free()")
 
-/* News of the connection.  A state with no cell for one ignores it. */
-#define KDAPL_NEWS(X)							\
+/* Indications from the connection.  A state with no cell for one ignores it. */
+#define KDAPL_INDICATIONS(X)							\
 	X(ESTABLISHED, "the connection is up")				\
-	X(EARLY_DATA, "data arrived before the news that it is up")	\
+	X(EARLY_DATA, "data arrived before the event that it is up")	\
 	X(OVERFLOW, "the dispatcher had no room for ESTABLISHED")	\
 	X(IDLE, "the last outstanding request has completed")		\
 	X(PEER_REJECT, "a reject that carries the consumer's data")	\
@@ -54,11 +54,11 @@
 
 enum kdapl_input {
 	KDAPL_CALLS(KDAPL_INPUT)
-	KDAPL_NEWS(KDAPL_INPUT)
+	KDAPL_INDICATIONS(KDAPL_INPUT)
 	KDAPL_NR_INPUTS
 };
 
-#define KDAPL_FIRST_NEWS KDAPL_IN_ESTABLISHED
+#define KDAPL_FIRST_INDICATION KDAPL_IN_ESTABLISHED
 
 enum kdapl_action {
 	KDAPL_ACTIONS(KDAPL_ACTION)

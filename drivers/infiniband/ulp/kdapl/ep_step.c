@@ -22,7 +22,7 @@ static int kdapl_ep_post_event(struct dat_ep *ep, struct kdapl_entry *entry,
 	return kdapl_evd_post(ep->param.connect_evd, &ep->obj, entry, mode);
 }
 
-static struct kdapl_news kdapl_ep_open(struct dat_ep *ep, enum dat_event_number number)
+static struct kdapl_step kdapl_ep_open(struct dat_ep *ep, enum dat_event_number number)
 {
 	struct kdapl_link *link = ep->link;
 
@@ -37,13 +37,13 @@ static struct kdapl_news kdapl_ep_open(struct dat_ep *ep, enum dat_event_number 
 	if (kdapl_ep_post_event(ep, &ep->established, number,
 				link->passive ? 0 : ep->peer_data_size,
 				KDAPL_POST_IF_ROOM) == -ENOSPC)
-		return KDAPL_BAD_NEWS(OVERFLOW, DAT_EVD_OVERFLOW, -ENOSPC);
+		return KDAPL_FAILURE(OVERFLOW, DAT_EVD_OVERFLOW, -ENOSPC);
 	kdapl_dto_release_early(link);
-	return KDAPL_NO_NEWS;
+	return KDAPL_NO_STEP;
 }
 
 static void kdapl_ep_report(struct dat_ep *ep, enum dat_ep_state stage,
-			    const struct kdapl_news *news)
+			    const struct kdapl_step *step)
 {
 	struct kdapl_link *link = ep->link;
 	struct sockaddr *local = (struct sockaddr *)&link->id->route.addr.src_addr;
@@ -57,30 +57,30 @@ static void kdapl_ep_report(struct dat_ep *ep, enum dat_ep_state stage,
 		.stage = kdapl_state_names[stage],
 		.passive = link->passive,
 		.routed = true,
-		.side = news->side,
+		.side = step->side,
 		.age_ms = jiffies_to_msecs(jiffies - link->born),
 		.trail = &ep->trail,
 	};
 
-	rdma_flight_report(&flight, ep->trail.cause, ep->trail.code, news->detail ? "%s" : NULL,
-			   news->detail);
+	rdma_flight_report(&flight, ep->trail.cause, ep->trail.code, step->detail ? "%s" : NULL,
+			   step->detail);
 }
 
 static void kdapl_ep_drop_link(struct dat_ep *ep, enum dat_ep_state from,
-			       const struct kdapl_news *news)
+			       const struct kdapl_step *step)
 {
 	if (!ep->link)
 		return;
 	if (ep->trail.cause)
-		kdapl_ep_report(ep, from, news);
+		kdapl_ep_report(ep, from, step);
 	kdapl_link_drain(ep->link);
 	kdapl_dto_release_early(ep->link);
 	kdapl_link_put(ep->link);
 	ep->link = NULL;
 }
 
-static struct kdapl_news kdapl_ep_act(struct dat_ep *ep, enum dat_ep_state from,
-				      struct kdapl_cell cell, const struct kdapl_news *news)
+static struct kdapl_step kdapl_ep_act(struct dat_ep *ep, enum dat_ep_state from,
+				      struct kdapl_cell cell, const struct kdapl_step *step)
 {
 	switch (cell.action) {
 	case KDAPL_DO_OPEN:
@@ -90,20 +90,20 @@ static struct kdapl_news kdapl_ep_act(struct dat_ep *ep, enum dat_ep_state from,
 		break;
 	case KDAPL_DO_FINISH:
 		if (kdapl_link_finish(ep->link))
-			return (struct kdapl_news){ KDAPL_IN_IDLE };
+			return (struct kdapl_step){ KDAPL_IN_IDLE };
 		break;
 	case KDAPL_DO_HANG_UP:
 		if (!rdma_disconnect(ep->link->id))
 			break;
 		fallthrough;
 	case KDAPL_DO_ABORT:
-		return (struct kdapl_news){ KDAPL_IN_ABRUPT };
+		return (struct kdapl_step){ KDAPL_IN_ABRUPT };
 	case KDAPL_DO_DROP:
-		kdapl_ep_drop_link(ep, from, news);
+		kdapl_ep_drop_link(ep, from, step);
 		ep->trail.cause = RDMA_REASON_NONE;
 		break;
 	case KDAPL_DO_CLOSE:
-		kdapl_ep_drop_link(ep, from, news);
+		kdapl_ep_drop_link(ep, from, step);
 		kdapl_dto_flush_waiting(ep);
 		if (cell.event == DAT_CONNECTION_EVENT_PEER_REJECTED)
 			kdapl_ep_post_event(ep, &ep->closed, cell.event, ep->peer_data_size,
@@ -114,7 +114,7 @@ static struct kdapl_news kdapl_ep_act(struct dat_ep *ep, enum dat_ep_state from,
 	default:
 		break;
 	}
-	return KDAPL_NO_NEWS;
+	return KDAPL_NO_STEP;
 }
 
 /* The error that kdapl_ep_step() would give for @input. */
@@ -126,23 +126,23 @@ int kdapl_ep_allows(struct dat_ep *ep, enum kdapl_input input)
 	return ep->state == DAT_EP_STATE_FREED ? -EBADF : -EBADFD;
 }
 
-/* Apply @news and all that follows from it.  Sleeps, but for the peer only as a drain may. */
-int kdapl_ep_step(struct dat_ep *ep, struct kdapl_news news)
+/* Apply @step and all that follows from it.  Sleeps, but for the peer only as a drain may. */
+int kdapl_ep_step(struct dat_ep *ep, struct kdapl_step step)
 {
-	int err = kdapl_ep_allows(ep, news.input);
+	int err = kdapl_ep_allows(ep, step.input);
 	enum dat_ep_state from;
 	struct kdapl_cell cell;
 
-	while (news.input != KDAPL_NR_INPUTS) {
+	while (step.input != KDAPL_NR_INPUTS) {
 		from = ep->state;
-		cell = kdapl_fsm_lookup(from, news.input);
+		cell = kdapl_fsm_lookup(from, step.input);
 		if (cell.verdict != KDAPL_ACT)
 			break;
 		ep->state = cell.next;
-		rdma_trail_add(&ep->trail, from, news.input, cell.next, news.reason, news.code);
-		if (news.reason)
-			rdma_trail_blame(&ep->trail, news.reason, news.code);
-		news = kdapl_ep_act(ep, from, cell, &news);
+		rdma_trail_add(&ep->trail, from, step.input, cell.next, step.reason, step.code);
+		if (step.reason)
+			rdma_trail_blame(&ep->trail, step.reason, step.code);
+		step = kdapl_ep_act(ep, from, cell, &step);
 	}
 	return err;
 }

@@ -11,62 +11,62 @@
 /* How long a flushed queue pair waits for the connection manager to say why. */
 #define KDAPL_STALL_TIMEOUT (5 * HZ)
 
-/* Feed @news to the link's endpoint, unless that has let go of it. */
-void kdapl_link_tell(struct kdapl_link *link, struct kdapl_news news)
+/* Feed @step to the link's endpoint, unless that has let go of it. */
+void kdapl_link_tell(struct kdapl_link *link, struct kdapl_step step)
 {
 	struct dat_ep *ep = link->ep;
 
 	guard(mutex)(&ep->lock);
 	if (ep->link == link)
-		kdapl_ep_step(ep, news);
+		kdapl_ep_step(ep, step);
 }
 
 /* Any context. */
 void kdapl_link_note(struct kdapl_link *link, enum kdapl_note note)
 {
 	if (!test_and_set_bit(note, &link->notes))
-		queue_work(kdapl_wq, &link->attention);
+		queue_work(kdapl_wq, &link->work);
 }
 
 /* What has gone wrong with the queue pair; the reason is NONE if nothing has. */
-struct kdapl_news kdapl_link_fault(struct kdapl_link *link)
+struct kdapl_step kdapl_link_fault(struct kdapl_link *link)
 {
-	struct kdapl_news news;
+	struct kdapl_step step;
 
 	scoped_guard(spinlock, &link->lock) {
-		news = link->fault;
+		step = link->fault;
 	}
-	if (!news.reason && test_bit_acquire(KDAPL_NOTE_QP_ERROR, &link->notes)) {
+	if (!step.reason && test_bit_acquire(KDAPL_NOTE_QP_ERROR, &link->notes)) {
 		struct rdma_verdict verdict = rdma_classify_qp_event(READ_ONCE(link->qp_event));
 
-		news = KDAPL_VERDICT(FAULT, DAT_QP_FAILED, verdict);
+		step = KDAPL_VERDICT(FAULT, DAT_QP_FAILED, verdict);
 	}
-	return news;
+	return step;
 }
 
-static void kdapl_link_attention(struct work_struct *work)
+static void kdapl_link_work(struct work_struct *work)
 {
-	struct kdapl_link *link = container_of(work, struct kdapl_link, attention);
-	struct kdapl_news fault = kdapl_link_fault(link);
+	struct kdapl_link *link = container_of(work, struct kdapl_link, work);
+	struct kdapl_step fault = kdapl_link_fault(link);
 
 	if (fault.reason)
 		kdapl_link_tell(link, fault);
 	if (test_and_clear_bit(KDAPL_NOTE_EARLY_DATA, &link->notes))
-		kdapl_link_tell(link, (struct kdapl_news){ KDAPL_IN_EARLY_DATA });
+		kdapl_link_tell(link, (struct kdapl_step){ KDAPL_IN_EARLY_DATA });
 	if (test_and_clear_bit(KDAPL_NOTE_IDLE, &link->notes))
-		kdapl_link_tell(link, (struct kdapl_news){ KDAPL_IN_IDLE });
+		kdapl_link_tell(link, (struct kdapl_step){ KDAPL_IN_IDLE });
 }
 
 static void kdapl_link_deadline(struct work_struct *work)
 {
 	kdapl_link_tell(container_of(work, struct kdapl_link, deadline.work),
-			KDAPL_BAD_NEWS(DEADLINE, DAT_TIMED_OUT, -ETIMEDOUT));
+			KDAPL_FAILURE(DEADLINE, DAT_TIMED_OUT, -ETIMEDOUT));
 }
 
 static void kdapl_link_stall(struct work_struct *work)
 {
 	kdapl_link_tell(container_of(work, struct kdapl_link, stall.work),
-			KDAPL_BAD_NEWS(FAULT, DAT_QP_FAILED, -EIO));
+			KDAPL_FAILURE(FAULT, DAT_QP_FAILED, -EIO));
 }
 
 /*
@@ -105,7 +105,7 @@ static void kdapl_link_check_progress(struct work_struct *work)
 	if (left > 0)
 		queue_delayed_work(kdapl_wq, &link->watch, left);
 	else
-		kdapl_link_tell(link, KDAPL_BAD_NEWS(FAULT, DAT_NO_PROGRESS, -ETIMEDOUT));
+		kdapl_link_tell(link, KDAPL_FAILURE(FAULT, DAT_NO_PROGRESS, -ETIMEDOUT));
 }
 
 /*
@@ -165,7 +165,7 @@ bool kdapl_link_invalidate(struct kdapl_link *link, u32 key)
 		return false;
 	if (wait_for_completion_timeout(&link->invalidated, KDAPL_STALL_TIMEOUT))
 		return link->invalid;
-	kdapl_ep_step(link->ep, KDAPL_BAD_NEWS(FAULT, DAT_NO_PROGRESS, -ETIMEDOUT));
+	kdapl_ep_step(link->ep, KDAPL_FAILURE(FAULT, DAT_NO_PROGRESS, -ETIMEDOUT));
 	return false;
 }
 
@@ -238,7 +238,7 @@ static void kdapl_link_reap(struct work_struct *work)
 		if (link->qp)
 			ib_destroy_qp(link->qp);
 		ib_free_cq(link->cq);
-		cancel_work_sync(&link->attention);
+		cancel_work_sync(&link->work);
 		cancel_delayed_work_sync(&link->deadline);
 		cancel_delayed_work_sync(&link->stall);
 		cancel_delayed_work_sync(&link->watch);
@@ -288,7 +288,7 @@ struct kdapl_link *kdapl_link_create(struct dat_ia *ia, struct rdma_cm_id *reque
 	spin_lock_init(&link->lock);
 	INIT_LIST_HEAD(&link->early);
 	INIT_LIST_HEAD(&link->posted);
-	INIT_WORK(&link->attention, kdapl_link_attention);
+	INIT_WORK(&link->work, kdapl_link_work);
 	INIT_DELAYED_WORK(&link->deadline, kdapl_link_deadline);
 	INIT_DELAYED_WORK(&link->stall, kdapl_link_stall);
 	INIT_DELAYED_WORK(&link->watch, kdapl_link_check_progress);

@@ -38,7 +38,7 @@
  * @fault: the first failed completion; its reason is NONE if there was none
  * @notes: bits of enum kdapl_note, set in any context
  * @qp_event: the asynchronous error, once KDAPL_NOTE_QP_ERROR is set
- * @attention: feeds @notes to the endpoint
+ * @work: feeds @notes to the endpoint
  * @deadline: ends a connect that takes too long
  * @stall: ends a connection whose queue pair flushes with no explanation
  * @watch: ends a connection whose requests make no progress
@@ -75,11 +75,11 @@ struct kdapl_link {
 	u32 reads;
 	unsigned long progress;
 	bool finishing;
-	struct kdapl_news fault;
+	struct kdapl_step fault;
 
 	unsigned long notes;
 	enum ib_event_type qp_event;
-	struct work_struct attention;
+	struct work_struct work;
 	struct delayed_work deadline;
 	struct delayed_work stall;
 	struct delayed_work watch;
@@ -108,8 +108,8 @@ struct kdapl_link *kdapl_link_create(struct dat_ia *ia, struct rdma_cm_id *reque
 int kdapl_link_attach(struct kdapl_link *link, struct dat_ep *ep);
 void kdapl_link_note(struct kdapl_link *link, enum kdapl_note note);
 void kdapl_link_failed(struct kdapl_link *link, enum ib_wc_status status);
-struct kdapl_news kdapl_link_fault(struct kdapl_link *link);
-void kdapl_link_tell(struct kdapl_link *link, struct kdapl_news news);
+struct kdapl_step kdapl_link_fault(struct kdapl_link *link);
+void kdapl_link_tell(struct kdapl_link *link, struct kdapl_step step);
 void kdapl_link_watch(struct kdapl_link *link);
 bool kdapl_link_finish(struct kdapl_link *link);
 bool kdapl_link_invalidate(struct kdapl_link *link, u32 key);

@@ -16,7 +16,7 @@
 static const u8 kdapl_reject_mark[] = { 2, 0, 2, 0 };
 
 /* What a fault of the handshake means to DAT; @otherwise stands for one that says no more. */
-static struct kdapl_news kdapl_news_of(struct rdma_verdict verdict, struct kdapl_news otherwise)
+static struct kdapl_step kdapl_step_for(struct rdma_verdict verdict, struct kdapl_step otherwise)
 {
 	switch (verdict.fault) {
 	case RDMA_FAULT_NO_LISTENER:
@@ -32,21 +32,21 @@ static struct kdapl_news kdapl_news_of(struct rdma_verdict verdict, struct kdapl
 	case RDMA_FAULT_NO_PATH:
 		return KDAPL_VERDICT(NO_ROUTE, DAT_UNREACHABLE, verdict);
 	case RDMA_FAULT_DEVICE_REMOVED:
-		return KDAPL_BAD_NEWS(FAULT, DEVICE_REMOVED, -ENODEV);
+		return KDAPL_FAILURE(FAULT, DEVICE_REMOVED, -ENODEV);
 	default:
 		return otherwise;
 	}
 }
 
-static struct kdapl_news kdapl_setup_failed(int err)
+static struct kdapl_step kdapl_setup_failed(int err)
 {
-	return KDAPL_BAD_NEWS(REJECT, DAT_SETUP_FAILED, err);
+	return KDAPL_FAILURE(REJECT, DAT_SETUP_FAILED, err);
 }
 
-static struct kdapl_news kdapl_news_of_call(int err)
+static struct kdapl_step kdapl_step_for_call(int err)
 {
-	return err ? kdapl_news_of(rdma_classify_errno(err), kdapl_setup_failed(err)) :
-		     KDAPL_NO_NEWS;
+	return err ? kdapl_step_for(rdma_classify_errno(err), kdapl_setup_failed(err)) :
+		     KDAPL_NO_STEP;
 }
 
 static int kdapl_link_move_qp(struct kdapl_link *link, enum ib_qp_state state,
@@ -109,7 +109,7 @@ int kdapl_link_connect(struct kdapl_link *link, const struct dat_connect_param *
 	struct dat_ep *ep = link->ep;
 	struct sockaddr_storage source = ep->obj.ia->address;
 	struct sockaddr *from = (struct sockaddr *)&source;
-	struct kdapl_news news;
+	struct kdapl_step step;
 	int err;
 
 	lockdep_assert_held(&ep->lock);
@@ -123,10 +123,10 @@ int kdapl_link_connect(struct kdapl_link *link, const struct dat_connect_param *
 				(struct sockaddr *)&ep->remote, KDAPL_RESOLVE_TIMEOUT_MS);
 	if (!err)
 		return 0;
-	news = kdapl_news_of(rdma_classify_errno(err),
-			     KDAPL_BAD_NEWS(ABANDON, DAT_SETUP_FAILED, err));
-	kdapl_ep_step(ep, news);
-	if (news.input != KDAPL_IN_ABANDON)
+	step = kdapl_step_for(rdma_classify_errno(err),
+			      KDAPL_FAILURE(ABANDON, DAT_SETUP_FAILED, err));
+	kdapl_ep_step(ep, step);
+	if (step.input != KDAPL_IN_ABANDON)
 		return 0;
 	return err == -EINVAL || err == -EAFNOSUPPORT ? -EINVAL : -ENOMEM;
 }
@@ -168,23 +168,23 @@ static void kdapl_link_keep_data(struct kdapl_link *link, const void *data, u8 s
 	ep->peer_data_size = size;
 }
 
-static struct kdapl_news kdapl_link_addr_resolved(struct kdapl_link *link)
+static struct kdapl_step kdapl_link_addr_resolved(struct kdapl_link *link)
 {
 	int err;
 
 	if (link->id->device != link->device->ib)
-		return KDAPL_BAD_NEWS(NO_ROUTE, DAT_WRONG_ADAPTER, -EXDEV);
+		return KDAPL_FAILURE(NO_ROUTE, DAT_WRONG_ADAPTER, -EXDEV);
 	err = kdapl_link_init_qp(link) ?: kdapl_link_arm(link);
 	if (err)
 		return kdapl_setup_failed(err);
-	return kdapl_news_of_call(rdma_resolve_route(link->id, KDAPL_RESOLVE_TIMEOUT_MS));
+	return kdapl_step_for_call(rdma_resolve_route(link->id, KDAPL_RESOLVE_TIMEOUT_MS));
 }
 
 /*
  * siw blocks here for as long as a TCP connect takes, so there the endpoint is
  * unlocked and can time out or be freed.  The reaper waits for this handler.
  */
-static struct kdapl_news kdapl_link_route_resolved(struct kdapl_link *link)
+static struct kdapl_step kdapl_link_route_resolved(struct kdapl_link *link)
 {
 	struct rdma_conn_param param = kdapl_link_param(link, link->data, link->data_size);
 	bool blocks = rdma_has_quirk(link->device->ib, RDMA_QUIRK_BLOCKING_CONNECT);
@@ -195,11 +195,11 @@ static struct kdapl_news kdapl_link_route_resolved(struct kdapl_link *link)
 	err = rdma_connect_locked(link->id, &param);
 	if (blocks)
 		mutex_lock(&link->ep->lock);
-	return kdapl_news_of_call(err);
+	return kdapl_step_for_call(err);
 }
 
 /* The peer has accepted, and the last step of the handshake is ours. */
-static struct kdapl_news kdapl_link_response(struct kdapl_link *link,
+static struct kdapl_step kdapl_link_response(struct kdapl_link *link,
 					     const struct rdma_conn_param *peer)
 {
 	int err;
@@ -212,14 +212,14 @@ static struct kdapl_news kdapl_link_response(struct kdapl_link *link,
 	if (!peer->initiator_depth)
 		link->max_reads = 0;
 	kdapl_link_keep_data(link, peer->private_data, peer->private_data_len);
-	return (struct kdapl_news){ KDAPL_IN_ESTABLISHED };
+	return (struct kdapl_step){ KDAPL_IN_ESTABLISHED };
 }
 
 /*
  * Only data shows a consumer's hand, and IB pads every reject with zeroes.  The
  * status cannot tell: siw reports a consumer's reject as a reset.
  */
-static struct kdapl_news kdapl_link_rejected(struct kdapl_link *link,
+static struct kdapl_step kdapl_link_rejected(struct kdapl_link *link,
 					     struct rdma_cm_event *event,
 					     struct rdma_verdict verdict)
 {
@@ -233,13 +233,13 @@ static struct kdapl_news kdapl_link_rejected(struct kdapl_link *link,
 		kdapl_link_keep_data(link, data + mark, size - mark);
 	else
 		kdapl_link_keep_data(link, data, size);
-	return KDAPL_BAD_NEWS(PEER_REJECT, REJECTED_BY_PEER, event->status);
+	return KDAPL_FAILURE(PEER_REJECT, REJECTED_BY_PEER, event->status);
 }
 
 /* A close that finds the connection already dead is a break. */
-static struct kdapl_news kdapl_link_closed(struct kdapl_link *link, struct rdma_verdict verdict)
+static struct kdapl_step kdapl_link_closed(struct kdapl_link *link, struct rdma_verdict verdict)
 {
-	struct kdapl_news fault;
+	struct kdapl_step fault;
 
 	/* The completion that shows a fault may be behind this event. */
 	kdapl_link_drain(link);
@@ -251,11 +251,11 @@ static struct kdapl_news kdapl_link_closed(struct kdapl_link *link, struct rdma_
 	if (verdict.fault != RDMA_FAULT_CLOSED)
 		return KDAPL_VERDICT(REJECT, DAT_LINK_FAILED, verdict);
 	if (!link->open)
-		return KDAPL_BAD_NEWS(CLOSED, DAT_LINK_FAILED, -ECONNABORTED);
-	return (struct kdapl_news){ KDAPL_IN_CLOSED };
+		return KDAPL_FAILURE(CLOSED, DAT_LINK_FAILED, -ECONNABORTED);
+	return (struct kdapl_step){ KDAPL_IN_CLOSED };
 }
 
-static struct kdapl_news kdapl_link_handle(struct kdapl_link *link, struct rdma_cm_event *event)
+static struct kdapl_step kdapl_link_handle(struct kdapl_link *link, struct rdma_cm_event *event)
 {
 	const struct rdma_conn_param *peer = &event->param.conn;
 	struct rdma_verdict verdict = rdma_classify_event(event);
@@ -269,15 +269,15 @@ static struct kdapl_news kdapl_link_handle(struct kdapl_link *link, struct rdma_
 		return kdapl_link_response(link, peer);
 	case RDMA_CM_EVENT_ESTABLISHED:
 		kdapl_link_keep_data(link, peer->private_data, peer->private_data_len);
-		return (struct kdapl_news){ KDAPL_IN_ESTABLISHED };
+		return (struct kdapl_step){ KDAPL_IN_ESTABLISHED };
 	case RDMA_CM_EVENT_REJECTED:
 		return kdapl_link_rejected(link, event, verdict);
 	case RDMA_CM_EVENT_DISCONNECTED:
 		return kdapl_link_closed(link, verdict);
 	default:
 		if (!verdict.fault)
-			return KDAPL_NO_NEWS;
-		return kdapl_news_of(verdict, KDAPL_VERDICT(FAULT, DAT_LINK_FAILED, verdict));
+			return KDAPL_NO_STEP;
+		return kdapl_step_for(verdict, KDAPL_VERDICT(FAULT, DAT_LINK_FAILED, verdict));
 	}
 }
 
@@ -286,7 +286,7 @@ int kdapl_link_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct kdapl_link *link = id->context;
 	struct dat_ep *ep = link->ep;
-	struct kdapl_news news;
+	struct kdapl_step step;
 
 	/* If the peer withdraws a request, the accept will fail and say so. */
 	if (!ep)
@@ -295,8 +295,8 @@ int kdapl_link_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	guard(mutex)(&ep->lock);
 	if (ep->link != link)
 		return 0;
-	news = kdapl_link_handle(link, event);
-	if (ep->link == link && news.input != KDAPL_NR_INPUTS)
-		kdapl_ep_step(ep, news);
+	step = kdapl_link_handle(link, event);
+	if (ep->link == link && step.input != KDAPL_NR_INPUTS)
+		kdapl_ep_step(ep, step);
 	return 0;
 }

@@ -54,7 +54,7 @@ static void kdapl_post_chain(struct kdapl_link *link, struct kdapl_dto *dto,
 
 	err = ib_post_send(link->qp, first, NULL);
 	if (err)
-		kdapl_ep_step(link->ep, KDAPL_BAD_NEWS(FAULT, DAT_QP_FAILED, err));
+		kdapl_ep_step(link->ep, KDAPL_FAILURE(FAULT, DAT_QP_FAILED, err));
 }
 
 static int kdapl_post_send(struct kdapl_link *link, struct kdapl_dto *dto)

@@ -13,7 +13,7 @@
 #define GRACE		(HZ / 2)
 #define LONGEST_FENCE	(60UL * HZ)
 
-static void wake_task(struct rpcrdma_call *call)
+static void rpcrdma_wake_task(struct rpcrdma_call *call)
 {
 	/* The change must be visible before wake_up_var() looks for a waiter. */
 	smp_mb();
@@ -25,7 +25,7 @@ void rpcrdma_call_detach(struct rpcrdma_call *call)
 {
 	lockdep_assert_held(&call->link->client->lock);
 	list_del(&call->node);
-	/* Pairs with is_detached(). */
+	/* Pairs with rpcrdma_call_is_detached(). */
 	smp_store_release(&call->link, NULL);
 }
 
@@ -33,10 +33,10 @@ void rpcrdma_call_detach(struct rpcrdma_call *call)
 void rpcrdma_call_let_go(struct rpcrdma_call *call)
 {
 	rpcrdma_call_detach(call);
-	wake_task(call);
+	rpcrdma_wake_task(call);
 }
 
-static bool is_detached(struct rpcrdma_call *call)
+static bool rpcrdma_call_is_detached(struct rpcrdma_call *call)
 {
 	/* Pairs with rpcrdma_call_detach(). */
 	return !smp_load_acquire(&call->link);
@@ -59,12 +59,12 @@ void rpcrdma_late_reply(struct rpcrdma_client_link *cl, __be32 xid,
 		call->reply.invalidated = recv->invalidated;
 		call->reply.invalidated_key = recv->invalidated_key;
 		WRITE_ONCE(call->reply.late, true);
-		wake_task(call);
+		rpcrdma_wake_task(call);
 	}
 }
 
 /* If the link failed instead, its teardown lets the call go once the QP is gone. */
-static void on_withdrawn(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
+static void rpcrdma_call_on_withdrawn(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
 {
 	struct rpcrdma_call *call = container_of(op, struct rpcrdma_call, invalidation);
 	struct rpcrdma_client_link *cl = to_client_link(link);
@@ -80,7 +80,7 @@ static void on_withdrawn(struct rpcrdma_link *link, struct rpcrdma_op *op, bool 
 	rpcrdma_call_let_go(call);
 }
 
-static void withdraw(struct rpcrdma_client *client, struct rpcrdma_call *call)
+static void rpcrdma_call_withdraw(struct rpcrdma_client *client, struct rpcrdma_call *call)
 {
 	struct rpcrdma_op *op = &call->invalidation;
 	struct rpcrdma_link *link;
@@ -91,20 +91,21 @@ static void withdraw(struct rpcrdma_client *client, struct rpcrdma_call *call)
 		link = &call->link->link;
 		op->first = rpcrdma_mrs_invalidate(client, call);
 	}
-	op->done = on_withdrawn;
+	op->done = rpcrdma_call_on_withdrawn;
 	op->signalled = true;
 	if (op->first)
 		rpcrdma_sq_submit(link, op);
 	else
-		on_withdrawn(link, op, true);
+		rpcrdma_call_on_withdrawn(link, op, true);
 	rpcrdma_link_leave(link);
 }
 
-static void fence(struct rpcrdma_client *client, struct rpcrdma_call *call)
+static void rpcrdma_call_fence(struct rpcrdma_client *client, struct rpcrdma_call *call)
 {
-	wait_var_event_timeout(call, is_detached(call) || READ_ONCE(call->reply.late), GRACE);
-	withdraw(client, call);
-	if (wait_var_event_timeout(call, is_detached(call),
+	wait_var_event_timeout(call, rpcrdma_call_is_detached(call) || READ_ONCE(call->reply.late),
+			       GRACE);
+	rpcrdma_call_withdraw(client, call);
+	if (wait_var_event_timeout(call, rpcrdma_call_is_detached(call),
 				   min(call->rqst.rq_timeout, LONGEST_FENCE)))
 		return;
 
@@ -113,7 +114,7 @@ static void fence(struct rpcrdma_client *client, struct rpcrdma_call *call)
 		if (call->link)
 			rpcrdma_link_drop(&call->link->link, RDMA_REASON_RPC_ABANDONED, -ETIMEDOUT);
 	}
-	wait_var_event(call, is_detached(call));
+	wait_var_event(call, rpcrdma_call_is_detached(call));
 }
 
 /**
@@ -126,11 +127,11 @@ void rpcrdma_call_abandon(struct rpcrdma_call *call)
 {
 	struct rpcrdma_client *client = to_client(call->rqst.rq_xprt);
 
-	if (likely(is_detached(call)))
+	if (likely(rpcrdma_call_is_detached(call)))
 		return;
 
 	if (call->offer.read.nr_segments || call->offer.result.nr_segments) {
-		fence(client, call);
+		rpcrdma_call_fence(client, call);
 	} else {
 		guard(spinlock)(&client->lock);
 		if (call->link)
@@ -145,7 +146,7 @@ void rpcrdma_call_abandon(struct rpcrdma_call *call)
  * task hides that it can move for as long as it is ours, and we send it back to
  * its start, where sunrpc moves it safely.  All three run in the task itself.
  */
-void rpcrdma_call_moor(struct rpcrdma_call *call)
+void rpcrdma_call_bind_xprt(struct rpcrdma_call *call)
 {
 	struct rpc_task *task = call->rqst.rq_task;
 
@@ -153,7 +154,7 @@ void rpcrdma_call_moor(struct rpcrdma_call *call)
 	task->tk_flags &= ~RPC_TASK_MOVEABLE;
 }
 
-void rpcrdma_call_unmoor(struct rpcrdma_call *call)
+void rpcrdma_call_unbind_xprt(struct rpcrdma_call *call)
 {
 	if (call->moveable)
 		call->rqst.rq_task->tk_flags |= RPC_TASK_MOVEABLE;
@@ -171,6 +172,6 @@ bool rpcrdma_call_move(struct rpcrdma_call *call)
 	/* A restart would forget that it has been told to end. */
 	if (READ_ONCE(task->tk_rpc_status))
 		return false;
-	rpcrdma_call_unmoor(call);
+	rpcrdma_call_unbind_xprt(call);
 	return rpc_restart_call(task);
 }

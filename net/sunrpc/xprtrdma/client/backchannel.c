@@ -41,7 +41,7 @@ unsigned int rpcrdma_callback_slots(struct rpc_xprt *xprt)
 	return RPCRDMA_CLIENT_CALLBACKS;
 }
 
-static void destroy(struct rpcrdma_callback *callback)
+static void rpcrdma_callback_destroy(struct rpcrdma_callback *callback)
 {
 	kfree(callback->call);
 	free_page((unsigned long)callback->reply);
@@ -54,11 +54,12 @@ void rpcrdma_callback_free(struct rpc_rqst *rqst)
 
 	scoped_guard(spinlock, &to_client(xprt)->lock)
 		to_client(xprt)->callbacks--;
-	destroy(container_of(rqst, struct rpcrdma_callback, rqst));
+	rpcrdma_callback_destroy(container_of(rqst, struct rpcrdma_callback, rqst));
 	xprt_put(xprt);
 }
 
-static struct rpcrdma_callback *create(struct rpc_xprt *xprt, const struct rpcrdma_header *hdr)
+static struct rpcrdma_callback *rpcrdma_callback_create(struct rpc_xprt *xprt,
+							const struct rpcrdma_header *hdr)
 {
 	struct rpcrdma_callback *callback = kzalloc(sizeof(*callback), GFP_NOIO);
 	struct rpc_rqst *rqst;
@@ -69,7 +70,7 @@ static struct rpcrdma_callback *create(struct rpc_xprt *xprt, const struct rpcrd
 	/* The service takes the reply's head to be a whole page. */
 	callback->reply = (void *)__get_free_page(GFP_NOIO);
 	if (!callback->call || !callback->reply) {
-		destroy(callback);
+		rpcrdma_callback_destroy(callback);
 		return NULL;
 	}
 	callback->connect_cookie = READ_ONCE(xprt->connect_cookie);
@@ -86,7 +87,7 @@ static struct rpcrdma_callback *create(struct rpc_xprt *xprt, const struct rpcrd
 	return callback;
 }
 
-static bool hand_to_service(struct rpcrdma_client *client, struct rpc_rqst *rqst)
+static bool rpcrdma_hand_to_service(struct rpcrdma_client *client, struct rpc_rqst *rqst)
 {
 	struct rpc_xprt *xprt = &client->xprt;
 	struct svc_serv *service;
@@ -110,17 +111,17 @@ void rpcrdma_callback_receive(struct rpcrdma_client_link *cl, const struct rpcrd
 	struct rpcrdma_callback *callback;
 
 	if (rpcrdma_has_chunks(hdr)) {
-		rpcrdma_link_complain(link, RDMA_REASON_RPC_BAD_MESSAGE, 0,
-				      "A callback had chunks");
+		rpcrdma_link_report(link, RDMA_REASON_RPC_BAD_MESSAGE, 0,
+				    "A callback had chunks");
 		rpcrdma_send_error(link, hdr, RPCRDMA_CLIENT_CALLBACKS, RPCRDMA_ERR_CHUNK);
 		return;
 	}
-	callback = create(&cl->client->xprt, hdr);
+	callback = rpcrdma_callback_create(&cl->client->xprt, hdr);
 	if (!callback) {
 		rpcrdma_link_drop(link, RDMA_REASON_NO_MEMORY, -ENOMEM);
-	} else if (!hand_to_service(cl->client, &callback->rqst)) {
+	} else if (!rpcrdma_hand_to_service(cl->client, &callback->rqst)) {
 		rdma_flight_count(link->net, RDMA_REASON_RPC_CALLBACK_DROPPED);
-		destroy(callback);
+		rpcrdma_callback_destroy(callback);
 	}
 }
 

@@ -7,8 +7,8 @@
 #include "plan.h"
 
 /* GSS integrity and privacy cover the whole message, so none of it may be moved. */
-static struct rpcrdma_shape shape_of(const struct rpc_rqst *rqst, const struct xdr_buf *buf,
-				     u32 size, unsigned int placeable)
+static struct rpcrdma_shape rpcrdma_shape_of(const struct rpc_rqst *rqst, const struct xdr_buf *buf,
+					     u32 size, unsigned int placeable)
 {
 	bool wrapped = test_bit(RPCAUTH_AUTH_DATATOUCH, &rqst->rq_cred->cr_auth->au_flags);
 
@@ -19,7 +19,7 @@ static struct rpcrdma_shape shape_of(const struct rpc_rqst *rqst, const struct x
 }
 
 /* The upper layer leaves these pages for us to allocate, and frees them itself. */
-static int fill_sparse_pages(struct xdr_buf *buf)
+static int rpcrdma_fill_sparse_pages(struct xdr_buf *buf)
 {
 	u32 count = DIV_ROUND_UP(buf->page_base + buf->page_len, PAGE_SIZE);
 
@@ -32,13 +32,14 @@ static int fill_sparse_pages(struct xdr_buf *buf)
 	return 0;
 }
 
-static int offer_result(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
+static int rpcrdma_offer_result(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 {
 	struct xdr_buf *buf = &call->rqst.rq_rcv_buf;
-	struct rpcrdma_shape shape = shape_of(&call->rqst, buf, rpcrdma_xdr_size(buf), XDRBUF_READ);
+	struct rpcrdma_shape shape =
+		rpcrdma_shape_of(&call->rqst, buf, rpcrdma_xdr_size(buf), XDRBUF_READ);
 	struct rpcrdma_offer *offer = &call->offer;
 
-	if ((buf->flags & XDRBUF_SPARSE_PAGES) && fill_sparse_pages(buf))
+	if ((buf->flags & XDRBUF_SPARSE_PAGES) && rpcrdma_fill_sparse_pages(buf))
 		return -ENOBUFS;
 
 	switch (rpcrdma_plan_reply(shape, cl->link.agreed.recv_size)) {
@@ -56,10 +57,10 @@ static int offer_result(struct rpcrdma_client_link *cl, struct rpcrdma_call *cal
 }
 
 /* Returns, in @gap, the bytes from the offer's position on that are not sent inline. */
-static int offer_read(struct rpcrdma_client_link *cl, struct rpcrdma_call *call, u32 *gap)
+static int rpcrdma_offer_read(struct rpcrdma_client_link *cl, struct rpcrdma_call *call, u32 *gap)
 {
 	const struct xdr_buf *buf = &call->rqst.rq_snd_buf;
-	struct rpcrdma_shape shape = shape_of(&call->rqst, buf, buf->len, XDRBUF_WRITE);
+	struct rpcrdma_shape shape = rpcrdma_shape_of(&call->rqst, buf, buf->len, XDRBUF_WRITE);
 	struct rpcrdma_offer *offer = &call->offer;
 
 	switch (rpcrdma_plan_call(shape, cl->link.agreed.send_size, offer->result.nr_segments,
@@ -78,7 +79,7 @@ static int offer_read(struct rpcrdma_client_link *cl, struct rpcrdma_call *call,
 	}
 }
 
-static void count_offer(struct rpcrdma_stats *stats, const struct rpcrdma_offer *offer)
+static void rpcrdma_count_offer(struct rpcrdma_stats *stats, const struct rpcrdma_offer *offer)
 {
 	stats->read_segments += offer->read.nr_segments;
 	if (offer->whole_reply)
@@ -90,7 +91,8 @@ static void count_offer(struct rpcrdma_stats *stats, const struct rpcrdma_offer 
 }
 
 /* Expose the chunks and write the message to @out.  Returns its size or an errno. */
-static int marshal(struct rpcrdma_client_link *cl, struct rpcrdma_call *call, void *out)
+static int rpcrdma_call_marshal(struct rpcrdma_client_link *cl, struct rpcrdma_call *call,
+				void *out)
 {
 	const struct xdr_buf *buf = &call->rqst.rq_snd_buf;
 	struct rpcrdma_offer *offer = &call->offer;
@@ -101,9 +103,9 @@ static int marshal(struct rpcrdma_client_link *cl, struct rpcrdma_call *call, vo
 	offer->whole_reply = false;
 	offer->read.nr_segments = 0;
 	offer->result.nr_segments = 0;
-	err = offer_result(cl, call);
+	err = rpcrdma_offer_result(cl, call);
 	if (!err)
-		err = offer_read(cl, call, &gap);
+		err = rpcrdma_offer_read(cl, call, &gap);
 	if (err)
 		return err;
 
@@ -115,23 +117,23 @@ static int marshal(struct rpcrdma_client_link *cl, struct rpcrdma_call *call, vo
 	if (after && read_bytes_from_xdr_buf(buf, offer->position + gap, out + size, after))
 		return -EIO;
 
-	count_offer(&cl->client->stats, offer);
+	rpcrdma_count_offer(&cl->client->stats, offer);
 	cl->client->stats.call_bytes_copied += offer->position + after;
 	return size + after;
 }
 
-static __be32 take_xid(struct rpc_xprt *xprt)
+static __be32 rpcrdma_take_xid(struct rpc_xprt *xprt)
 {
 	guard(spinlock)(&xprt->reserve_lock);
 	return (__force __be32)xprt->xid++;
 }
 
-static int send_opening(struct rpcrdma_client_link *cl, const struct rpc_rqst *rqst)
+static int rpcrdma_send_opening(struct rpcrdma_client_link *cl, const struct rpc_rqst *rqst)
 {
 	const struct rpc_clnt *program = rqst->rq_task->tk_client;
 	/* The zeroes are procedure 0, with no credential and no verifier. */
 	__be32 null_call[10] = {
-		take_xid(rqst->rq_xprt), rpc_call, cpu_to_be32(RPC_VERSION),
+		rpcrdma_take_xid(rqst->rq_xprt), rpc_call, cpu_to_be32(RPC_VERSION),
 		cpu_to_be32(program->cl_prog), cpu_to_be32(program->cl_vers),
 	};
 	struct xdr_buf body = {
@@ -160,9 +162,9 @@ static int send_opening(struct rpcrdma_client_link *cl, const struct rpc_rqst *r
  * call whose first copy it is still running.  Such a call would hold up all the
  * others, so the one credit goes to a NULL call, which is always answered.
  */
-static int open_link(struct rpcrdma_client_link *cl, const struct rpc_rqst *rqst)
+static int rpcrdma_open_link(struct rpcrdma_client_link *cl, const struct rpc_rqst *rqst)
 {
-	if (READ_ONCE(cl->opening) == RPCRDMA_OPENING_DUE && send_opening(cl, rqst))
+	if (READ_ONCE(cl->opening) == RPCRDMA_OPENING_DUE && rpcrdma_send_opening(cl, rqst))
 		return -ENOBUFS;
 
 	guard(spinlock)(&cl->client->lock);
@@ -176,7 +178,7 @@ static int open_link(struct rpcrdma_client_link *cl, const struct rpc_rqst *rqst
  * sunrpc's window counts the RPCs that are alive, but the server also holds a
  * credit for each that was abandoned, and a new link starts with one for all.
  */
-static int check_credit(struct rpcrdma_client_link *cl, struct rpc_rqst *rqst)
+static int rpcrdma_check_credit(struct rpcrdma_client_link *cl, struct rpc_rqst *rqst)
 {
 	if (!xprt_request_get_cong(rqst->rq_xprt, rqst))
 		return -EBADSLT;
@@ -193,19 +195,20 @@ static int check_credit(struct rpcrdma_client_link *cl, struct rpc_rqst *rqst)
 }
 
 /* No reply will bring the credit back, so the link ends once the call has left. */
-static void on_one_way_sent(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
+static void rpcrdma_on_one_way_sent(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
 {
 	rpcrdma_send_put(link, container_of(op, struct rpcrdma_send, op));
 	rpcrdma_link_drop(link, RDMA_REASON_RPC_ONE_WAY, 0);
 }
 
 /* Make the call's task exit with EIO at its next step, whatever that is. */
-void rpcrdma_call_doom(struct rpcrdma_call *call)
+void rpcrdma_call_fail(struct rpcrdma_call *call)
 {
 	cmpxchg(&call->rqst.rq_task->tk_rpc_status, 0, -EIO);
 }
 
-static int give_up_marshal(struct rpcrdma_client_link *cl, struct rpcrdma_call *call, int err)
+static int rpcrdma_give_up_marshal(struct rpcrdma_client_link *cl, struct rpcrdma_call *call,
+				   int err)
 {
 	cl->client->stats.failed_marshals++;
 	rpcrdma_mrs_release(cl, call);
@@ -213,12 +216,12 @@ static int give_up_marshal(struct rpcrdma_client_link *cl, struct rpcrdma_call *
 		return err;
 
 	/* An errno from here would fail whichever task happens to be sending. */
-	rpcrdma_link_complain(&cl->link, RDMA_REASON_RPC_TOO_LARGE, err, "A call was not sent");
-	rpcrdma_call_doom(call);
+	rpcrdma_link_report(&cl->link, RDMA_REASON_RPC_TOO_LARGE, err, "A call was not sent");
+	rpcrdma_call_fail(call);
 	return 0;
 }
 
-static int send_call(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
+static int rpcrdma_send_call(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 {
 	struct rpcrdma_client *client = cl->client;
 	struct rpcrdma_link *link = &cl->link;
@@ -233,11 +236,11 @@ static int send_call(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 		rpcrdma_link_drop(link, RDMA_REASON_RPC_RESEND, 0);
 		return -ENOTCONN;
 	}
-	err = unlikely(READ_ONCE(cl->opening) != RPCRDMA_OPEN) ? open_link(cl, rqst) : 0;
+	err = unlikely(READ_ONCE(cl->opening) != RPCRDMA_OPEN) ? rpcrdma_open_link(cl, rqst) : 0;
 	if (!err && waits)
 		return rpcrdma_call_park(cl, call);
 	if (!err)
-		err = check_credit(cl, rqst);
+		err = rpcrdma_check_credit(cl, rqst);
 	if (err)
 		return err;
 
@@ -246,15 +249,15 @@ static int send_call(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 		client->stats.no_send_buffer++;
 		return -ENOBUFS;
 	}
-	size = marshal(cl, call, send->data);
+	size = rpcrdma_call_marshal(cl, call, send->data);
 	if (size < 0) {
 		rpcrdma_send_put(link, send);
-		return give_up_marshal(cl, call, size);
+		return rpcrdma_give_up_marshal(cl, call, size);
 	}
 	send->op.first = rpcrdma_mrs_register(call, &send->wr);
 	if (!rpc_reply_expected(rqst->rq_task)) {
 		send->op.signalled = true;
-		send->op.done = on_one_way_sent;
+		send->op.done = rpcrdma_on_one_way_sent;
 	}
 	rqst->rq_xtime = ktime_get();
 	rqst->rq_xmit_bytes_sent += rqst->rq_snd_buf.len;
@@ -274,14 +277,14 @@ static int send_call(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 
 int rpcrdma_send_request(struct rpc_rqst *rqst)
 {
-	/* Pairs with adopt(). */
+	/* Pairs with rpcrdma_connector_adopt(). */
 	struct rpcrdma_client_link *cl = smp_load_acquire(&to_client(rqst->rq_xprt)->link);
 	int err = -ENOTCONN;
 
 	if (!cl)
 		return err;
 	if (rpcrdma_link_enter(&cl->link)) {
-		err = rqst->rq_buffer ? send_call(cl, to_call(rqst)) :
+		err = rqst->rq_buffer ? rpcrdma_send_call(cl, to_call(rqst)) :
 					rpcrdma_callback_reply(cl, rqst);
 		rpcrdma_link_leave(&cl->link);
 	}

@@ -3,7 +3,7 @@
  * The client: a lasting transport, which adopts one link after another.
  *
  * sunrpc's XPRT_LOCKED serialises closing and sending, and closing stops the
- * dialler meanwhile.  Replies are handled one at a time by the CQ's worker.  Lock
+ * connector meanwhile.  Replies are handled one at a time by the CQ's worker.  Lock
  * order: sunrpc's spinlocks, the transport's lock, the send queue's, the link's.
  */
 #ifndef _RPCRDMA_CLIENT_H
@@ -43,7 +43,7 @@ struct rpcrdma_stats {
 };
 
 /**
- * struct rpcrdma_dialler - what gets a transport its next link
+ * struct rpcrdma_connector - what gets a transport its next link
  * @work: Takes one step.  It owns the members from @attempt on, and so does
  *	whoever has disabled it.
  * @server: a copy of the transport's address; guarded
@@ -57,7 +57,7 @@ struct rpcrdma_stats {
  * @drain_ends: jiffies until which that link may hold calls back
  * @next_drain: and before which it may not do so again
  */
-struct rpcrdma_dialler {
+struct rpcrdma_connector {
 	struct delayed_work work;
 	struct sockaddr_storage server;
 	atomic_t server_returned;
@@ -89,16 +89,16 @@ struct rpcrdma_siblings {
  * struct rpcrdma_client - a transport
  * @xprt: sunrpc's part
  * @lock: guards the next four, the callback counts, and what the
- *	dialler, the adopted link and its calls mark as guarded
- * @link: the adopted link; set by the dialler, and cleared under XPRT_LOCKED
+ *	connector, the adopted link and its calls mark as guarded
+ * @link: the adopted link; set by the connector, and cleared under XPRT_LOCKED
  * @has_resends: whether the last link ended with calls outstanding
  * @no_probes: whether the server has refused a probe
  * @outage: its part in one
  * @siblings: for spreading and trunks
  * @needed: the ends of a link that a call must be resent as from, if any; guarded
- * @dialler: makes the attempts
- * @lookout: pings the server; changes only while there is no link
- * @lookout_node: in its list
+ * @connector: makes the attempts
+ * @pinger: pings the server; changes only while there is no link
+ * @pinger_node: in its list
  * @callback_users: how many sessions want callbacks
  * @callbacks: how many are being served
  * @callback_size: the longest callback message on the latest link
@@ -114,9 +114,9 @@ struct rpcrdma_client {
 	struct rpcrdma_siblings siblings;
 	struct rdma_mpath_ends needed;
 
-	struct rpcrdma_dialler dialler;
-	struct rpcrdma_lookout *lookout;
-	struct list_head lookout_node;
+	struct rpcrdma_connector connector;
+	struct rpcrdma_pinger *pinger;
+	struct list_head pinger_node;
 
 	u32 callback_users;
 	u32 callbacks;
@@ -137,7 +137,7 @@ enum rpcrdma_opening {
  * @link: the shared part
  * @ref: one for the transport, one for the teardown
  * @client: NULL until adopted; the transport then outlives the teardown
- * @dialler: woken by news of the attempt, until it lets go; under the link's lock
+ * @connector: woken by each event of the attempt, until it lets go; under the link's lock
  * @setup: builds the QP and connects, which can block
  * @swapping: whether @setup may use the memory reserves
  * @torn_down: completed by the teardown
@@ -154,7 +154,7 @@ enum rpcrdma_opening {
  * @answered: whether any call has had its reply
  * @silent_ticks: how long calls have waited with nothing heard; the watch's
  * @server: the transport's address, for which the link's peer may stand in
- * @mpath: its path; the dialler's, like the next three
+ * @mpath: its path; the connector's, like the next three
  * @steerer: is woken by that, until the link leaves it
  * @identity: what the server says that it is
  * @arrived: the path knows that it is up
@@ -164,7 +164,7 @@ struct rpcrdma_client_link {
 	struct rpcrdma_link link;
 	struct kref ref;
 	struct rpcrdma_client *client;
-	struct rpcrdma_dialler *dialler;
+	struct rpcrdma_connector *connector;
 	struct work_struct setup;
 	bool swapping;
 	struct completion torn_down;
@@ -184,7 +184,7 @@ struct rpcrdma_client_link {
 
 	struct sockaddr_storage server;
 	struct rdma_mpath_link mpath;
-	struct rpcrdma_dialler *steerer;
+	struct rpcrdma_connector *steerer;
 	u64 identity;
 	bool arrived;
 	bool draining;
@@ -250,9 +250,9 @@ static inline struct rpcrdma_call *to_call(struct rpc_rqst *rqst)
 }
 
 /* connect.c */
-void rpcrdma_dialler_init(struct rpcrdma_dialler *dialler);
-void rpcrdma_dialler_wake(struct rpcrdma_dialler *dialler);
-void rpcrdma_dialler_stop(struct rpcrdma_client *client);
+void rpcrdma_connector_init(struct rpcrdma_connector *connector);
+void rpcrdma_connector_wake(struct rpcrdma_connector *connector);
+void rpcrdma_connector_stop(struct rpcrdma_client *client);
 void rpcrdma_connect(struct rpc_xprt *xprt, struct rpc_task *task);
 void rpcrdma_close(struct rpc_xprt *xprt);
 
@@ -266,14 +266,14 @@ void rpcrdma_call_pin(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 bool rpcrdma_call_must_wait(struct rpcrdma_client_link *cl, const struct rpcrdma_call *call);
 int rpcrdma_call_park(struct rpcrdma_client_link *cl, struct rpcrdma_call *call);
 
-/* lookout.c */
-int rpcrdma_lookouts_init(void);
-void rpcrdma_lookouts_exit(void);
-int rpcrdma_lookout_join(struct rpcrdma_client *client, const struct sockaddr *server);
-void rpcrdma_lookout_leave(struct rpcrdma_client *client);
-void rpcrdma_lookout_ask(struct rpcrdma_lookout *lookout);
-bool rpcrdma_lookout_has_heard(const struct rpcrdma_lookout *lookout);
-bool rpcrdma_lookout_is_down(const struct rpcrdma_lookout *lookout);
+/* pinger.c */
+int rpcrdma_pingers_init(void);
+void rpcrdma_pingers_exit(void);
+int rpcrdma_pinger_join(struct rpcrdma_client *client, const struct sockaddr *server);
+void rpcrdma_pinger_leave(struct rpcrdma_client *client);
+void rpcrdma_pinger_ask(struct rpcrdma_pinger *pinger);
+bool rpcrdma_pinger_has_heard(const struct rpcrdma_pinger *pinger);
+bool rpcrdma_pinger_is_down(const struct rpcrdma_pinger *pinger);
 
 /* link.c */
 struct rpcrdma_client_link *rpcrdma_attempt_start(struct rpcrdma_client *client,
@@ -287,7 +287,7 @@ void rpcrdma_note_outage(struct rpcrdma_client *client, struct rpcrdma_client_li
 
 /* call.c */
 int rpcrdma_send_request(struct rpc_rqst *rqst);
-void rpcrdma_call_doom(struct rpcrdma_call *call);
+void rpcrdma_call_fail(struct rpcrdma_call *call);
 
 /* abandon.c */
 void rpcrdma_call_detach(struct rpcrdma_call *call);
@@ -295,8 +295,8 @@ void rpcrdma_call_let_go(struct rpcrdma_call *call);
 void rpcrdma_call_abandon(struct rpcrdma_call *call);
 void rpcrdma_late_reply(struct rpcrdma_client_link *cl, __be32 xid,
 			const struct rpcrdma_recv *recv);
-void rpcrdma_call_moor(struct rpcrdma_call *call);
-void rpcrdma_call_unmoor(struct rpcrdma_call *call);
+void rpcrdma_call_bind_xprt(struct rpcrdma_call *call);
+void rpcrdma_call_unbind_xprt(struct rpcrdma_call *call);
 bool rpcrdma_call_move(struct rpcrdma_call *call);
 
 /* reply.c */

@@ -2,7 +2,7 @@
 /*
  * Giving the transport a link, and taking it away.
  *
- * The dialler is a work item that looks at the state of things, takes the one
+ * The connector is a work item that looks at the state of things, takes the one
  * step that is due and returns.  It waits for nothing, and does not hold
  * XPRT_LOCKED, so any number of transports can be without a server, and each can
  * be closed, readdressed or destroyed meanwhile.
@@ -24,61 +24,61 @@
 #define DRAIN_TIME	(2 * HZ)
 #define DRAIN_INTERVAL	(5 * HZ)
 
-static void run_in(struct rpcrdma_client *client, unsigned long delay)
+static void rpcrdma_run_in(struct rpcrdma_client *client, unsigned long delay)
 {
-	/* This leaves alone a run that is due already, which may have news. */
-	queue_delayed_work(rpcrdma_wq, &client->dialler.work, delay);
+	/* This leaves alone a run that is due already, which may have work. */
+	queue_delayed_work(rpcrdma_wq, &client->connector.work, delay);
 }
 
-/* Something has changed that the dialler should look at.  Any context. */
-void rpcrdma_dialler_wake(struct rpcrdma_dialler *dialler)
+/* Something has changed that the connector should look at.  Any context. */
+void rpcrdma_connector_wake(struct rpcrdma_connector *connector)
 {
-	mod_delayed_work(rpcrdma_wq, &dialler->work, 0);
+	mod_delayed_work(rpcrdma_wq, &connector->work, 0);
 }
 
-static bool is_wanted(struct rpcrdma_client *client)
+static bool rpcrdma_connector_is_wanted(struct rpcrdma_client *client)
 {
 	return READ_ONCE(client->xprt.pending.qlen);
 }
 
-static void stop_draining(struct rpcrdma_client *client)
+static void rpcrdma_stop_draining(struct rpcrdma_client *client)
 {
 	scoped_guard(spinlock, &client->lock)
 		client->link->draining = false;
 	xprt_write_space(&client->xprt);
 }
 
-static void hang_up(struct rpcrdma_dialler *dialler)
+static void rpcrdma_connector_hang_up(struct rpcrdma_connector *connector)
 {
-	struct rpcrdma_client *client = container_of(dialler, struct rpcrdma_client, dialler);
+	struct rpcrdma_client *client = container_of(connector, struct rpcrdma_client, connector);
 
-	if (dialler->moving && client->link) {
+	if (connector->moving && client->link) {
 		WRITE_ONCE(client->link->mpath.moving, false);
-		stop_draining(client);
-	} else if (dialler->attempt) {
+		rpcrdma_stop_draining(client);
+	} else if (connector->attempt) {
 		rpcrdma_release_outage(client);
 	}
-	rpcrdma_client_link_release(dialler->attempt);
-	dialler->attempt = NULL;
-	dialler->moving = false;
+	rpcrdma_client_link_release(connector->attempt);
+	connector->attempt = NULL;
+	connector->moving = false;
 }
 
 /* A success counts too, so that a link which never carries a reply is paced. */
-static void lengthen_pause(struct rpcrdma_dialler *dialler)
+static void rpcrdma_lengthen_pause(struct rpcrdma_connector *connector)
 {
-	u32 pause = rpcrdma_plan_backoff(dialler->pause_ms);
+	u32 pause = rpcrdma_plan_backoff(connector->pause_ms);
 
-	dialler->pause_ms = pause;
+	connector->pause_ms = pause;
 	/* The clients of one server should not all come back in step. */
 	pause -= get_random_u32_below(pause / 4 + 1);
-	dialler->next_attempt = get_jiffies_64() + msecs_to_jiffies(pause);
+	connector->next_attempt = get_jiffies_64() + msecs_to_jiffies(pause);
 }
 
 /*
  * sunrpc sleeps 3 s on the errnos that it knows, and fails even a hard RPC on
  * the others.  So only a task that can act on the errno is told it.
  */
-static bool tell_task(struct rpc_task *task, void *error)
+static bool rpcrdma_tell_task(struct rpc_task *task, void *error)
 {
 	int err = *(int *)error;
 	bool rebinds = err == -ECONNREFUSED && task->tk_client->cl_autobind;
@@ -87,19 +87,19 @@ static bool tell_task(struct rpc_task *task, void *error)
 	return true;
 }
 
-static void fail(struct rpcrdma_client *client, int err)
+static void rpcrdma_connector_fail(struct rpcrdma_client *client, int err)
 {
 	struct rpc_wait_queue *waiting = &client->xprt.pending;
 
-	hang_up(&client->dialler);
-	lengthen_pause(&client->dialler);
+	rpcrdma_connector_hang_up(&client->connector);
+	rpcrdma_lengthen_pause(&client->connector);
 	/* The count keeps this from chasing tasks that have been told and are back. */
 	for (unsigned int left = READ_ONCE(waiting->qlen); left; left--)
-		rpc_wake_up_first(waiting, tell_task, &err);
+		rpc_wake_up_first(waiting, rpcrdma_tell_task, &err);
 }
 
 /* Make the attempt, which the caller has entered, the transport's link. */
-static void adopt(struct rpcrdma_client *client, struct rpcrdma_client_link *cl)
+static void rpcrdma_connector_adopt(struct rpcrdma_client *client, struct rpcrdma_client_link *cl)
 {
 	const struct rpcrdma_terms *terms = &cl->link.agreed;
 	struct rpc_xprt *xprt = &client->xprt;
@@ -127,59 +127,60 @@ static void adopt(struct rpcrdma_client *client, struct rpcrdma_client_link *cl)
 	xprt_set_connected(xprt);
 }
 
-static void succeed(struct rpcrdma_client *client)
+static void rpcrdma_connector_succeed(struct rpcrdma_client *client)
 {
-	struct rpcrdma_dialler *dialler = &client->dialler;
-	struct rpcrdma_client_link *cl = dialler->attempt;
+	struct rpcrdma_connector *connector = &client->connector;
+	struct rpcrdma_client_link *cl = connector->attempt;
 
-	adopt(client, cl);
+	rpcrdma_connector_adopt(client, cl);
 	rpcrdma_link_leave(&cl->link);
-	dialler->attempt = NULL;
-	dialler->moving = false;
-	dialler->renewal_age = FIRST_RENEWAL;
-	lengthen_pause(dialler);
+	connector->attempt = NULL;
+	connector->moving = false;
+	connector->renewal_age = FIRST_RENEWAL;
+	rpcrdma_lengthen_pause(connector);
 	/* Silence to ping means something only from a server that is known to answer. */
-	if (!rpcrdma_lookout_has_heard(client->lookout))
-		rpcrdma_lookout_ask(client->lookout);
+	if (!rpcrdma_pinger_has_heard(client->pinger))
+		rpcrdma_pinger_ask(client->pinger);
 }
 
-static void begin(struct rpcrdma_client *client, const struct sockaddr_storage *server)
+static void rpcrdma_connector_begin(struct rpcrdma_client *client,
+				    const struct sockaddr_storage *server)
 {
-	struct rpcrdma_dialler *dialler = &client->dialler;
-	s64 pause = dialler->next_attempt - get_jiffies_64();
+	struct rpcrdma_connector *connector = &client->connector;
+	s64 pause = connector->next_attempt - get_jiffies_64();
 
 	if (pause > 0) {
-		run_in(client, pause);
+		rpcrdma_run_in(client, pause);
 		return;
 	}
-	if (!rpcrdma_lookout_join(client, (const struct sockaddr *)server))
-		dialler->attempt = rpcrdma_attempt_start(client, server);
-	if (!dialler->attempt) {
-		fail(client, -ENOMEM);
+	if (!rpcrdma_pinger_join(client, (const struct sockaddr *)server))
+		connector->attempt = rpcrdma_attempt_start(client, server);
+	if (!connector->attempt) {
+		rpcrdma_connector_fail(client, -ENOMEM);
 		return;
 	}
-	dialler->stalled = false;
-	run_in(client, RPCRDMA_CLIENT_TICK);
+	connector->stalled = false;
+	rpcrdma_run_in(client, RPCRDMA_CLIENT_TICK);
 }
 
-static void keep_waiting(struct rpcrdma_client *client)
+static void rpcrdma_keep_waiting(struct rpcrdma_client *client)
 {
-	struct rpcrdma_dialler *dialler = &client->dialler;
-	struct rpcrdma_link *link = &dialler->attempt->link;
+	struct rpcrdma_connector *connector = &client->connector;
+	struct rpcrdma_link *link = &connector->attempt->link;
 	unsigned long age = jiffies - link->born;
 
-	if (age >= STALL_TIME && !dialler->stalled) {
-		dialler->stalled = true;
-		rpcrdma_link_complain(link, RDMA_REASON_RPC_CONNECT_STALLED, -ETIMEDOUT,
-				      "Still trying");
-		rpcrdma_note_outage(client, dialler->attempt, RDMA_REASON_RPC_CONNECT_STALLED);
+	if (age >= STALL_TIME && !connector->stalled) {
+		connector->stalled = true;
+		rpcrdma_link_report(link, RDMA_REASON_RPC_CONNECT_STALLED, -ETIMEDOUT,
+				    "Still trying");
+		rpcrdma_note_outage(client, connector->attempt, RDMA_REASON_RPC_CONNECT_STALLED);
 	}
-	if (age >= RPCRDMA_CLIENT_TICK && is_wanted(client))
-		rpcrdma_lookout_ask(client->lookout);
-	run_in(client, RPCRDMA_CLIENT_TICK);
+	if (age >= RPCRDMA_CLIENT_TICK && rpcrdma_connector_is_wanted(client))
+		rpcrdma_pinger_ask(client->pinger);
+	rpcrdma_run_in(client, RPCRDMA_CLIENT_TICK);
 }
 
-static enum rpcrdma_link_state state_of(struct rpcrdma_link *link)
+static enum rpcrdma_link_state rpcrdma_state_of(struct rpcrdma_link *link)
 {
 	/* The lock orders this after the event that brought the terms or the cause. */
 	guard(spinlock)(&link->lock);
@@ -187,35 +188,35 @@ static enum rpcrdma_link_state state_of(struct rpcrdma_link *link)
 }
 
 /* Its path has a say in that. */
-static enum rpcrdma_link_state attempt_state(struct rpcrdma_client *client)
+static enum rpcrdma_link_state rpcrdma_attempt_state(struct rpcrdma_client *client)
 {
-	struct rpcrdma_client_link *cl = client->dialler.attempt;
+	struct rpcrdma_client_link *cl = client->connector.attempt;
 
-	if (state_of(&cl->link) == RPCRDMA_LINK_UP)
+	if (rpcrdma_state_of(&cl->link) == RPCRDMA_LINK_UP)
 		rpcrdma_path_arrive(client, cl);
 	rpcrdma_path_check(client, cl);
 	/* If it has come up just now, that wakes us again. */
-	return cl->arrived || rpcrdma_link_is_down(&cl->link) ? state_of(&cl->link) :
+	return cl->arrived || rpcrdma_link_is_down(&cl->link) ? rpcrdma_state_of(&cl->link) :
 								RPCRDMA_LINK_CONNECTING;
 }
 
-static void follow(struct rpcrdma_client *client)
+static void rpcrdma_connector_follow(struct rpcrdma_client *client)
 {
-	struct rpcrdma_client_link *cl = client->dialler.attempt;
-	enum rpcrdma_link_state state = attempt_state(client);
+	struct rpcrdma_client_link *cl = client->connector.attempt;
+	enum rpcrdma_link_state state = rpcrdma_attempt_state(client);
 	struct rpcrdma_link *link = &cl->link;
 
 	if (state == RPCRDMA_LINK_DOWN && rpcrdma_path_leave(cl)) {
-		hang_up(&client->dialler);
-		client->dialler.next_attempt = 0;
-		rpcrdma_dialler_wake(&client->dialler);
+		rpcrdma_connector_hang_up(&client->connector);
+		client->connector.next_attempt = 0;
+		rpcrdma_connector_wake(&client->connector);
 	} else if (state == RPCRDMA_LINK_DOWN) {
 		rpcrdma_note_outage(client, cl, link->cause.reason);
-		fail(client, link->cause.error);
+		rpcrdma_connector_fail(client, link->cause.error);
 	} else if (state == RPCRDMA_LINK_UP && rpcrdma_link_enter(link)) {
-		succeed(client);
+		rpcrdma_connector_succeed(client);
 	} else {
-		keep_waiting(client);
+		rpcrdma_keep_waiting(client);
 	}
 }
 
@@ -225,131 +226,131 @@ static void follow(struct rpcrdma_client *client)
  * that is only busy keeps every request that it is sent.  The age doubles, so that
  * a path which comes and goes cannot keep a slow connect from ever finishing.
  */
-static void on_server_return(struct rpcrdma_dialler *dialler)
+static void rpcrdma_on_server_return(struct rpcrdma_connector *connector)
 {
-	struct rpcrdma_client_link *cl = dialler->attempt;
+	struct rpcrdma_client_link *cl = connector->attempt;
 
-	dialler->next_attempt = 0;
+	connector->next_attempt = 0;
 	if (cl && READ_ONCE(cl->link.state) == RPCRDMA_LINK_CONNECTING &&
-	    jiffies - cl->link.born >= dialler->renewal_age) {
-		dialler->renewal_age = min(2 * dialler->renewal_age, 60UL * HZ);
-		hang_up(dialler);
+	    jiffies - cl->link.born >= connector->renewal_age) {
+		connector->renewal_age = min(2 * connector->renewal_age, 60UL * HZ);
+		rpcrdma_connector_hang_up(connector);
 	}
 }
 
 /* Whoever is inside the link may have been given a credit before the drain began. */
-static bool drain(struct rpcrdma_client *client)
+static bool rpcrdma_connector_drain(struct rpcrdma_client *client)
 {
 	struct rpcrdma_client_link *cl = client->link;
 
 	guard(spinlock)(&client->lock);
 	if (!cl->draining)
-		client->dialler.drain_ends = jiffies + DRAIN_TIME;
+		client->connector.drain_ends = jiffies + DRAIN_TIME;
 	cl->draining = true;
 	return list_empty(&cl->calls) && !client->callbacks &&
 	       cl->opening != RPCRDMA_OPENING_SENT && refcount_read(&cl->link.users) == 1;
 }
 
 /* The successor is up.  Once nothing is in flight, a reconnect loses nothing, and adopts it. */
-static void hand_over(struct rpcrdma_client *client)
+static void rpcrdma_hand_over(struct rpcrdma_client *client)
 {
-	struct rpcrdma_dialler *dialler = &client->dialler;
+	struct rpcrdma_connector *connector = &client->connector;
 	struct rdma_flight flight;
 
-	if (time_before(jiffies, dialler->next_drain)) {
-		run_in(client, dialler->next_drain - jiffies);
-	} else if (drain(client)) {
+	if (time_before(jiffies, connector->next_drain)) {
+		rpcrdma_run_in(client, connector->next_drain - jiffies);
+	} else if (rpcrdma_connector_drain(client)) {
 		flight = rpcrdma_link_flight(&client->link->link);
-		rdma_mpath_report_move(&flight, &dialler->attempt->mpath.ends);
+		rdma_mpath_report_move(&flight, &connector->attempt->mpath.ends);
 		rpcrdma_link_close(&client->link->link);
 		xprt_force_disconnect(&client->xprt);
 	} else {
-		if (time_after(jiffies, dialler->drain_ends)) {
-			stop_draining(client);
-			dialler->next_drain = jiffies + DRAIN_INTERVAL;
+		if (time_after(jiffies, connector->drain_ends)) {
+			rpcrdma_stop_draining(client);
+			connector->next_drain = jiffies + DRAIN_INTERVAL;
 		}
-		run_in(client, 1);
+		rpcrdma_run_in(client, 1);
 	}
 }
 
 /* A link that is on the wrong path works on until one on a better path is up. */
-static void steer(struct rpcrdma_client *client)
+static void rpcrdma_connector_steer(struct rpcrdma_client *client)
 {
-	struct rpcrdma_dialler *dialler = &client->dialler;
+	struct rpcrdma_connector *connector = &client->connector;
 	struct rpcrdma_client_link *cl = client->link;
 	bool should_move = rpcrdma_path_check(client, cl);
 	enum rpcrdma_link_state state;
 
 	if (rpcrdma_link_is_down(&cl->link))
 		return;
-	if (dialler->attempt) {
-		state = attempt_state(client);
+	if (connector->attempt) {
+		state = rpcrdma_attempt_state(client);
 		if (state == RPCRDMA_LINK_UP)
-			hand_over(client);
+			rpcrdma_hand_over(client);
 		if (state != RPCRDMA_LINK_DOWN)
 			return;
-		hang_up(dialler);
-		dialler->next_attempt = get_jiffies_64() + HZ;
-		run_in(client, HZ);
-	} else if (should_move && time_before64(get_jiffies_64(), dialler->next_attempt)) {
-		run_in(client, HZ);
+		rpcrdma_connector_hang_up(connector);
+		connector->next_attempt = get_jiffies_64() + HZ;
+		rpcrdma_run_in(client, HZ);
+	} else if (should_move && time_before64(get_jiffies_64(), connector->next_attempt)) {
+		rpcrdma_run_in(client, HZ);
 	} else if (should_move) {
 		WRITE_ONCE(cl->mpath.moving, true);
-		dialler->moving = true;
-		dialler->stalled = false;
-		dialler->next_drain = jiffies;
-		dialler->attempt = rpcrdma_attempt_start(client, &cl->server);
-		if (!dialler->attempt)
-			hang_up(dialler);
+		connector->moving = true;
+		connector->stalled = false;
+		connector->next_drain = jiffies;
+		connector->attempt = rpcrdma_attempt_start(client, &cl->server);
+		if (!connector->attempt)
+			rpcrdma_connector_hang_up(connector);
 	}
 }
 
-static void step(struct rpcrdma_client *client)
+static void rpcrdma_connector_step(struct rpcrdma_client *client)
 {
-	struct rpcrdma_dialler *dialler = &client->dialler;
-	bool returned = atomic_xchg(&dialler->server_returned, 0);
+	struct rpcrdma_connector *connector = &client->connector;
+	bool returned = atomic_xchg(&connector->server_returned, 0);
 	struct sockaddr_storage server;
 
 	if (client->link) {
 		if (returned)
 			rpcrdma_client_link_check(client->link);
-		steer(client);
+		rpcrdma_connector_steer(client);
 		return;
 	}
 
 	scoped_guard(spinlock, &client->lock)
-		server = dialler->server;
-	if (dialler->attempt && memcmp(&dialler->attempt->server, &server, sizeof(server)))
-		hang_up(dialler);
+		server = connector->server;
+	if (connector->attempt && memcmp(&connector->attempt->server, &server, sizeof(server)))
+		rpcrdma_connector_hang_up(connector);
 	if (returned)
-		on_server_return(dialler);
+		rpcrdma_on_server_return(connector);
 
-	if (dialler->attempt)
-		follow(client);
-	else if (is_wanted(client))
-		begin(client, &server);
+	if (connector->attempt)
+		rpcrdma_connector_follow(client);
+	else if (rpcrdma_connector_is_wanted(client))
+		rpcrdma_connector_begin(client, &server);
 }
 
-static void dial(struct work_struct *work)
+static void rpcrdma_connector_work(struct work_struct *work)
 {
-	struct rpcrdma_client *client = container_of(work, typeof(*client), dialler.work.work);
+	struct rpcrdma_client *client = container_of(work, typeof(*client), connector.work.work);
 	unsigned int flags = rpcrdma_memalloc_save(atomic_read(&client->xprt.swapper));
 
-	step(client);
+	rpcrdma_connector_step(client);
 	memalloc_flags_restore(flags);
 }
 
-void rpcrdma_dialler_init(struct rpcrdma_dialler *dialler)
+void rpcrdma_connector_init(struct rpcrdma_connector *connector)
 {
-	INIT_DELAYED_WORK(&dialler->work, dial);
-	dialler->renewal_age = FIRST_RENEWAL;
+	INIT_DELAYED_WORK(&connector->work, rpcrdma_connector_work);
+	connector->renewal_age = FIRST_RENEWAL;
 }
 
 /* rpcbind and sysfs change the address under XPRT_LOCKED, which the caller holds. */
-static void copy_address(struct rpcrdma_client *client)
+static void rpcrdma_copy_address(struct rpcrdma_client *client)
 {
 	guard(spinlock)(&client->lock);
-	client->dialler.server = client->xprt.addr;
+	client->connector.server = client->xprt.addr;
 }
 
 /* @task already sleeps in xprt->pending. */
@@ -358,7 +359,7 @@ void rpcrdma_connect(struct rpc_xprt *xprt, struct rpc_task *task)
 	struct rpcrdma_client *client = to_client(xprt);
 	bool too_late;
 
-	copy_address(client);
+	rpcrdma_copy_address(client);
 	/* While this is set, the next task to ask would sleep with XPRT_LOCKED held. */
 	xprt_clear_connecting(xprt);
 	scoped_guard(spinlock, &xprt->transport_lock)
@@ -367,7 +368,7 @@ void rpcrdma_connect(struct rpc_xprt *xprt, struct rpc_task *task)
 	if (too_late || rpcrdma_call_move(to_call(task->tk_rqstp)))
 		rpc_wake_up_queued_task(&xprt->pending, task);
 	else
-		rpcrdma_dialler_wake(&client->dialler);
+		rpcrdma_connector_wake(&client->connector);
 
 	/* Only this way of letting go wakes someone who waits in sysfs. */
 	if (xprt_lock_connect(xprt, task, client))
@@ -375,7 +376,7 @@ void rpcrdma_connect(struct rpc_xprt *xprt, struct rpc_task *task)
 }
 
 /* Returns once the server can reach no memory through the link, if there was one. */
-static void disown(struct rpcrdma_client *client)
+static void rpcrdma_connector_disown(struct rpcrdma_client *client)
 {
 	struct rpcrdma_client_link *cl = client->link;
 
@@ -384,8 +385,8 @@ static void disown(struct rpcrdma_client *client)
 	rpcrdma_link_close(&cl->link);
 	wait_for_completion(&cl->torn_down);
 	if (cl->answered || cl->link.cause.reason == RDMA_REASON_PATH_FAILOVER) {
-		client->dialler.pause_ms = 0;
-		client->dialler.next_attempt = 0;
+		client->connector.pause_ms = 0;
+		client->connector.next_attempt = 0;
 	}
 	scoped_guard(spinlock, &client->lock)
 		client->link = NULL;
@@ -396,13 +397,13 @@ static void disown(struct rpcrdma_client *client)
 void rpcrdma_close(struct rpc_xprt *xprt)
 {
 	struct rpcrdma_client *client = to_client(xprt);
-	struct rpcrdma_dialler *dialler = &client->dialler;
+	struct rpcrdma_connector *connector = &client->connector;
 
-	disable_delayed_work_sync(&dialler->work);
-	disown(client);
-	copy_address(client);
-	if (!is_wanted(client) && !dialler->moving)
-		hang_up(dialler);
+	disable_delayed_work_sync(&connector->work);
+	rpcrdma_connector_disown(client);
+	rpcrdma_copy_address(client);
+	if (!rpcrdma_connector_is_wanted(client) && !connector->moving)
+		rpcrdma_connector_hang_up(connector);
 
 	/*
 	 * Calls that will be resent keep their share of the window, so xprt->cong
@@ -413,21 +414,21 @@ void rpcrdma_close(struct rpc_xprt *xprt)
 	xprt->connect_cookie++;
 	xprt_disconnect_done(xprt);
 
-	enable_delayed_work(&dialler->work);
-	if (dialler->attempt)
-		rpcrdma_dialler_wake(dialler);
+	enable_delayed_work(&connector->work);
+	if (connector->attempt)
+		rpcrdma_connector_wake(connector);
 }
 
 /* For a transport that is being destroyed. */
-void rpcrdma_dialler_stop(struct rpcrdma_client *client)
+void rpcrdma_connector_stop(struct rpcrdma_client *client)
 {
-	disable_delayed_work_sync(&client->dialler.work);
-	hang_up(&client->dialler);
+	disable_delayed_work_sync(&client->connector.work);
+	rpcrdma_connector_hang_up(&client->connector);
 	if (client->link) {
 		struct rdma_flight flight = rpcrdma_outage_flight(client->link);
 
 		rdma_outage_forget(&flight);
 	}
-	disown(client);
-	rpcrdma_lookout_leave(client);
+	rpcrdma_connector_disown(client);
+	rpcrdma_pinger_leave(client);
 }

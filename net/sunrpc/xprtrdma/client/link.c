@@ -8,10 +8,10 @@
 
 #define RESOLVE_TIMEOUT_MS	5000
 #define TRANSPORT_RETRIES	6	/* 7 means "for ever" to rxe */
-/* The lookout's verdict may be from an earlier wait, until it has been asked afresh. */
+/* The pinger's verdict may be from an earlier wait, until it has been asked afresh. */
 #define TICKS_BEFORE_VERDICT	8
 
-static void free_link(struct kref *ref)
+static void rpcrdma_free_link(struct kref *ref)
 {
 	struct rpcrdma_client_link *cl = container_of(ref, struct rpcrdma_client_link, ref);
 
@@ -20,7 +20,7 @@ static void free_link(struct kref *ref)
 }
 
 /* The teardown waits for all who are inside the link, and one may be waiting for TCP. */
-static void unblock(struct rpcrdma_link *link)
+static void rpcrdma_client_unblock(struct rpcrdma_link *link)
 {
 	if (READ_ONCE(link->last_state) != RPCRDMA_LINK_CONNECTING ||
 	    !refcount_inc_not_zero(&link->users))
@@ -35,18 +35,18 @@ void rpcrdma_client_link_release(struct rpcrdma_client_link *cl)
 	if (!cl)
 		return;
 	scoped_guard(spinlock, &cl->link.lock)
-		cl->dialler = NULL;
+		cl->connector = NULL;
 	rpcrdma_link_close(&cl->link);
 	rpcrdma_path_leave(cl);
-	unblock(&cl->link);
-	kref_put(&cl->ref, free_link);
+	rpcrdma_client_unblock(&cl->link);
+	kref_put(&cl->ref, rpcrdma_free_link);
 }
 
-static void wake_dialler(struct rpcrdma_client_link *cl)
+static void rpcrdma_wake_connector(struct rpcrdma_client_link *cl)
 {
 	guard(spinlock)(&cl->link.lock);
-	if (cl->dialler)
-		rpcrdma_dialler_wake(cl->dialler);
+	if (cl->connector)
+		rpcrdma_connector_wake(cl->connector);
 }
 
 /* An outage is the server's, whichever path the link took. */
@@ -74,45 +74,45 @@ void rpcrdma_release_outage(struct rpcrdma_client *client)
 	rdma_outage_release(&client->outage);
 }
 
-static bool awaits_reply(struct rpcrdma_client_link *cl)
+static bool rpcrdma_awaits_reply(struct rpcrdma_client_link *cl)
 {
 	guard(spinlock)(&cl->client->lock);
 	return !list_empty(&cl->calls) || cl->opening == RPCRDMA_OPENING_SENT;
 }
 
 /* The opening call has no RPC, and so no timer of sunrpc's. */
-static bool opening_is_overdue(struct rpcrdma_client_link *cl)
+static bool rpcrdma_opening_is_overdue(struct rpcrdma_client_link *cl)
 {
 	guard(spinlock)(&cl->client->lock);
 	return cl->opening == RPCRDMA_OPENING_SENT && time_after(jiffies, cl->opening_deadline);
 }
 
 /* The link is kept even if the server is down, since it may only be cut off. */
-static void on_silence(struct rpcrdma_client_link *cl)
+static void rpcrdma_client_on_silence(struct rpcrdma_client_link *cl)
 {
 	struct rpcrdma_client *client = cl->client;
 
-	rpcrdma_lookout_ask(client->lookout);
-	if (++cl->silent_ticks < TICKS_BEFORE_VERDICT || !rpcrdma_lookout_is_down(client->lookout))
+	rpcrdma_pinger_ask(client->pinger);
+	if (++cl->silent_ticks < TICKS_BEFORE_VERDICT || !rpcrdma_pinger_is_down(client->pinger))
 		return;
 	scoped_guard(spinlock, &client->lock) {
 		if (client->outage.held)
 			return;
 	}
-	rpcrdma_link_complain(&cl->link, RDMA_REASON_RPC_PEER_SILENT, -ETIMEDOUT,
-			      "Calls are waiting, and it has stopped answering ping");
+	rpcrdma_link_report(&cl->link, RDMA_REASON_RPC_PEER_SILENT, -ETIMEDOUT,
+			    "Calls are waiting, and it has stopped answering ping");
 	rpcrdma_note_outage(client, cl, RDMA_REASON_RPC_PEER_SILENT);
 }
 
-static unsigned long on_watch(struct rpcrdma_link *link, bool heard)
+static unsigned long rpcrdma_client_on_watch(struct rpcrdma_link *link, bool heard)
 {
 	struct rpcrdma_client_link *cl = to_client_link(link);
-	bool waiting = awaits_reply(cl);
+	bool waiting = rpcrdma_awaits_reply(cl);
 
-	if (opening_is_overdue(cl))
+	if (rpcrdma_opening_is_overdue(cl))
 		rpcrdma_link_drop(link, RDMA_REASON_RPC_TIMEOUT, -ETIMEDOUT);
 	else if (waiting && !heard)
-		on_silence(cl);
+		rpcrdma_client_on_silence(cl);
 	else
 		cl->silent_ticks = 0;
 	if (!waiting)
@@ -125,7 +125,7 @@ void rpcrdma_client_link_check(struct rpcrdma_client_link *cl)
 {
 	if (!rpcrdma_link_enter(&cl->link))
 		return;
-	if (awaits_reply(cl)) {
+	if (rpcrdma_awaits_reply(cl)) {
 		rpcrdma_stream_hurry(cl->link.id);
 		rpcrdma_watch_probe(&cl->link);
 	}
@@ -133,7 +133,7 @@ void rpcrdma_client_link_check(struct rpcrdma_client_link *cl)
 }
 
 /* Nobody else is inside the link, but a task may be abandoning its call. */
-static void release_calls(struct rpcrdma_client_link *cl)
+static void rpcrdma_release_calls(struct rpcrdma_client_link *cl)
 {
 	struct rpcrdma_client *client = cl->client;
 	struct rdma_flight flight = rpcrdma_outage_flight(cl);
@@ -169,40 +169,40 @@ static void release_calls(struct rpcrdma_client_link *cl)
 	spin_unlock(&client->lock);
 }
 
-static bool is_needed(struct rpcrdma_link *link)
+static bool rpcrdma_client_is_needed(struct rpcrdma_link *link)
 {
-	return !to_client_link(link)->client || awaits_reply(to_client_link(link));
+	return !to_client_link(link)->client || rpcrdma_awaits_reply(to_client_link(link));
 }
 
-static void on_fenced(struct rpcrdma_link *link)
+static void rpcrdma_client_on_fenced(struct rpcrdma_link *link)
 {
 	struct rpcrdma_client_link *cl = to_client_link(link);
 
 	if (cl->client)
-		release_calls(cl);
+		rpcrdma_release_calls(cl);
 	rpcrdma_mrs_destroy(cl);
 }
 
-static void on_gone(struct rpcrdma_link *link)
+static void rpcrdma_client_on_gone(struct rpcrdma_link *link)
 {
 	struct rpcrdma_client_link *cl = to_client_link(link);
 
 	if (cl->client && link->cause.reason)
 		xprt_force_disconnect(&cl->client->xprt);
-	wake_dialler(cl);
+	rpcrdma_wake_connector(cl);
 	complete(&cl->torn_down);
-	kref_put(&cl->ref, free_link);
+	kref_put(&cl->ref, rpcrdma_free_link);
 }
 
 static const struct rpcrdma_role client_role = {
-	.watch = on_watch,
-	.is_needed = is_needed,
+	.watch = rpcrdma_client_on_watch,
+	.is_needed = rpcrdma_client_is_needed,
 	.received = rpcrdma_client_received,
-	.fenced = on_fenced,
-	.gone = on_gone,
+	.fenced = rpcrdma_client_on_fenced,
+	.gone = rpcrdma_client_on_gone,
 };
 
-static int build_and_connect(struct rpcrdma_client_link *cl)
+static int rpcrdma_build_and_connect(struct rpcrdma_client_link *cl)
 {
 	struct rpcrdma_link *link = &cl->link;
 	struct rpcrdma_sizing sizing = {
@@ -236,35 +236,35 @@ static int build_and_connect(struct rpcrdma_client_link *cl)
 	return rdma_connect(link->id, &param);
 }
 
-static void finish_step(struct rpcrdma_client_link *cl, int err)
+static void rpcrdma_finish_step(struct rpcrdma_client_link *cl, int err)
 {
 	if (err) {
 		rpcrdma_link_fail(&cl->link, rpcrdma_setup_cause(err));
-		wake_dialler(cl);
+		rpcrdma_wake_connector(cl);
 	}
 	rpcrdma_link_leave(&cl->link);
 }
 
-static void setup_work(struct work_struct *work)
+static void rpcrdma_setup_work(struct work_struct *work)
 {
 	struct rpcrdma_client_link *cl = container_of(work, struct rpcrdma_client_link, setup);
 	unsigned int flags = rpcrdma_memalloc_save(cl->swapping);
-	int err = build_and_connect(cl);
+	int err = rpcrdma_build_and_connect(cl);
 
 	memalloc_flags_restore(flags);
-	finish_step(cl, err);
+	rpcrdma_finish_step(cl, err);
 }
 
-static void resolve_route(struct rpcrdma_client_link *cl, struct rdma_cm_id *id)
+static void rpcrdma_resolve_route(struct rpcrdma_client_link *cl, struct rdma_cm_id *id)
 {
 	unsigned int flags = rpcrdma_memalloc_save(cl->swapping);
 	int err = rdma_resolve_route(id, RESOLVE_TIMEOUT_MS);
 
 	memalloc_flags_restore(flags);
-	finish_step(cl, err);
+	rpcrdma_finish_step(cl, err);
 }
 
-static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+static int rpcrdma_client_on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct rpcrdma_client_link *cl = id->context;
 	struct rpcrdma_link *link = &cl->link;
@@ -278,20 +278,20 @@ static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	rpcrdma_link_on_event(link, id, event);
 
 	if (event->event == RDMA_CM_EVENT_ADDR_RESOLVED && rpcrdma_link_enter(link))
-		resolve_route(cl, id);
+		rpcrdma_resolve_route(cl, id);
 	else if (event->event == RDMA_CM_EVENT_ROUTE_RESOLVED && rpcrdma_link_enter(link))
 		queue_work(rpcrdma_slow_wq, &cl->setup);
 	else
-		wake_dialler(cl);
+		rpcrdma_wake_connector(cl);
 	return 0;
 }
 
-static int resolve(struct rpcrdma_client_link *cl)
+static int rpcrdma_client_resolve(struct rpcrdma_client_link *cl)
 {
 	struct sockaddr_in6 source;
 	struct rdma_cm_id *id;
 
-	id = rdma_create_id(cl->link.net, on_event, cl, RDMA_PS_TCP, IB_QPT_RC);
+	id = rdma_create_id(cl->link.net, rpcrdma_client_on_event, cl, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	cl->link.id = id;
@@ -302,7 +302,7 @@ static int resolve(struct rpcrdma_client_link *cl)
 
 /**
  * rpcrdma_attempt_start() - begin to connect a new link to the server
- * @client: its dialler is woken when the link is up or down
+ * @client: its connector is woken when the link is up or down
  * @server: the address and port
  *
  * Return: the link, for rpcrdma_client_link_release(); NULL if memory is short.
@@ -320,18 +320,18 @@ struct rpcrdma_client_link *rpcrdma_attempt_start(struct rpcrdma_client *client,
 			  READ_ONCE(rpcrdma_client_settings.recv_size));
 	cl->server = *server;
 	rpcrdma_path_pick(client, cl);
-	cl->dialler = &client->dialler;
+	cl->connector = &client->connector;
 	cl->swapping = atomic_read(&xprt->swapper);
 	cl->max_credits = xprt->max_reqs;
 	cl->credits = 1;
 	kref_init(&cl->ref);
 	kref_get(&cl->ref);
-	INIT_WORK(&cl->setup, setup_work);
+	INIT_WORK(&cl->setup, rpcrdma_setup_work);
 	init_completion(&cl->torn_down);
 	INIT_LIST_HEAD(&cl->calls);
 	INIT_LIST_HEAD(&cl->idle_mrs);
 	INIT_LIST_HEAD(&cl->retired_mrs);
 
-	finish_step(cl, resolve(cl));
+	rpcrdma_finish_step(cl, rpcrdma_client_resolve(cl));
 	return cl;
 }

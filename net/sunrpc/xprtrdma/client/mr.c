@@ -30,7 +30,7 @@ struct rpcrdma_mr {
 	struct scatterlist sg[];
 };
 
-static struct rpcrdma_mr *mr_alloc(struct rpcrdma_client_link *cl)
+static struct rpcrdma_mr *rpcrdma_mr_alloc(struct rpcrdma_client_link *cl)
 {
 	unsigned int flags = memalloc_noio_save();
 	struct rpcrdma_mr *mr;
@@ -60,7 +60,7 @@ int rpcrdma_mrs_init(struct rpcrdma_client_link *cl)
 
 	/* Writeback must go on when memory is short: reserve for one long message. */
 	for (u32 i = 0; i < DIV_ROUND_UP(RPCRDMA_MAX_DATA_PAGES, cl->mr_pages) + 2; i++) {
-		struct rpcrdma_mr *mr = mr_alloc(cl);
+		struct rpcrdma_mr *mr = rpcrdma_mr_alloc(cl);
 
 		if (!mr)
 			return -ENOMEM;
@@ -81,7 +81,7 @@ void rpcrdma_mrs_destroy(struct rpcrdma_client_link *cl)
 }
 
 /* Give @call one more MR, which maps nothing yet. */
-static struct rpcrdma_mr *mr_take(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
+static struct rpcrdma_mr *rpcrdma_mr_take(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 {
 	struct rpcrdma_client *client = cl->client;
 	struct rpcrdma_mr *mr;
@@ -93,7 +93,7 @@ static struct rpcrdma_mr *mr_take(struct rpcrdma_client_link *cl, struct rpcrdma
 	spin_unlock(&client->lock);
 
 	if (!mr) {
-		mr = mr_alloc(cl);
+		mr = rpcrdma_mr_alloc(cl);
 		if (!mr)
 			return NULL;
 		client->stats.mrs_allocated++;
@@ -104,14 +104,14 @@ static struct rpcrdma_mr *mr_take(struct rpcrdma_client_link *cl, struct rpcrdma
 }
 
 /* The head and the tail may be slab memory, which the RPC keeps to its end. */
-static void hold_pages(struct rpcrdma_mr *mr, void (*get_or_put)(struct page *page))
+static void rpcrdma_hold_pages(struct rpcrdma_mr *mr, void (*get_or_put)(struct page *page))
 {
 	for (int i = 0; i < mr->nr_sg; i++)
 		if (!PageSlab(sg_page(&mr->sg[i])))
 			get_or_put(sg_page(&mr->sg[i]));
 }
 
-static int mr_map(struct ib_device *device, struct rpcrdma_mr *mr, int count)
+static int rpcrdma_mr_map(struct ib_device *device, struct rpcrdma_mr *mr, int count)
 {
 	int mapped = ib_dma_map_sg(device, mr->sg, count, mr->direction);
 
@@ -119,7 +119,7 @@ static int mr_map(struct ib_device *device, struct rpcrdma_mr *mr, int count)
 		return -ENOBUFS;
 	mr->nr_sg = count;
 	if (mr->holds_pages)
-		hold_pages(mr, get_page);
+		rpcrdma_hold_pages(mr, get_page);
 	/* The list fits and has no gaps, but a driver may need memory to note it. */
 	if (ib_map_mr_sg(mr->mr, mr->sg, mapped, NULL, PAGE_SIZE) != mapped)
 		return -ENOBUFS;
@@ -155,7 +155,7 @@ int rpcrdma_mrs_expose(struct rpcrdma_client_link *cl, struct rpcrdma_call *call
 
 		if (chunk->nr_segments == RPCRDMA_OFFER_SEGMENTS)
 			return -EMSGSIZE;
-		mr = mr_take(cl, call);
+		mr = rpcrdma_mr_take(cl, call);
 		if (!mr)
 			return -ENOBUFS;
 		mr->direction = outbound ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
@@ -163,7 +163,7 @@ int rpcrdma_mrs_expose(struct rpcrdma_client_link *cl, struct rpcrdma_call *call
 		mr->holds_pages = outbound && call->rqst.rq_enc_pages_num;
 		span = rpcrdma_span_gather(mr->sg, cl->mr_pages, buf, offset, size,
 					   cl->link.may_bounce);
-		err = mr_map(cl->link.device, mr, span.nr_sg);
+		err = rpcrdma_mr_map(cl->link.device, mr, span.nr_sg);
 		if (err)
 			return err;
 
@@ -219,8 +219,8 @@ struct ib_send_wr *rpcrdma_mrs_invalidate(struct rpcrdma_client *client,
 	return first;
 }
 
-static void unmap_to(struct list_head *list, struct rpcrdma_client_link *cl,
-		     struct rpcrdma_call *call)
+static void rpcrdma_unmap_to(struct list_head *list, struct rpcrdma_client_link *cl,
+			     struct rpcrdma_call *call)
 {
 	struct rpcrdma_mr *mr;
 
@@ -228,7 +228,7 @@ static void unmap_to(struct list_head *list, struct rpcrdma_client_link *cl,
 		if (mr->nr_sg)
 			ib_dma_unmap_sg(cl->link.device, mr->sg, mr->nr_sg, mr->direction);
 		if (mr->holds_pages)
-			hold_pages(mr, put_page);
+			rpcrdma_hold_pages(mr, put_page);
 		mr->retired_xid = call->rqst.rq_xid;
 	}
 	spin_lock(&cl->client->lock);
@@ -240,13 +240,13 @@ static void unmap_to(struct list_head *list, struct rpcrdma_client_link *cl,
 void rpcrdma_mrs_release(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 {
 	if (!list_empty(&call->mrs))
-		unmap_to(&cl->idle_mrs, cl, call);
+		rpcrdma_unmap_to(&cl->idle_mrs, cl, call);
 }
 
 /* The same, but a reply may still invalidate them, so no other call may have them yet. */
 void rpcrdma_mrs_retire(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 {
-	unmap_to(&cl->retired_mrs, cl, call);
+	rpcrdma_unmap_to(&cl->retired_mrs, cl, call);
 }
 
 /* That reply has come. */

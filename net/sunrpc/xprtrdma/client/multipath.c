@@ -19,8 +19,8 @@ struct wish {
 	struct rpcrdma_siblings siblings;
 };
 
-static void make_wish(struct wish *wish, struct rpcrdma_client *client,
-		      const struct rpcrdma_client_link *cl)
+static void rpcrdma_make_wish(struct wish *wish, struct rpcrdma_client *client,
+			      const struct rpcrdma_client_link *cl)
 {
 	guard(spinlock)(&client->lock);
 	wish->siblings = client->siblings;
@@ -36,13 +36,13 @@ static void make_wish(struct wish *wish, struct rpcrdma_client *client,
 }
 
 /* Only NFSv4.1's sessions let a task move. */
-static bool has_session(const struct rpcrdma_call *call)
+static bool rpcrdma_path_has_session(const struct rpcrdma_call *call)
 {
 	return call->moveable && call->rqst.rq_task->tk_client->cl_vers == 4;
 }
 
-static void add_to_trunk(struct rpcrdma_siblings *siblings, const struct rpc_xprt *xprt,
-			 const struct rpc_xprt *other)
+static void rpcrdma_add_to_trunk(struct rpcrdma_siblings *siblings, const struct rpc_xprt *xprt,
+				 const struct rpc_xprt *other)
 {
 	const struct sockaddr *ours = (const void *)&xprt->addr;
 	const struct sockaddr *theirs = (const void *)&other->addr;
@@ -59,7 +59,7 @@ static void add_to_trunk(struct rpcrdma_siblings *siblings, const struct rpc_xpr
 		siblings->trunk[siblings->nr_trunk++] = address;
 }
 
-static noinline void find_siblings(struct rpcrdma_call *call, struct rpc_xprt_switch *mount)
+static noinline void rpcrdma_find_siblings(struct rpcrdma_call *call, struct rpc_xprt_switch *mount)
 {
 	struct rpcrdma_siblings found = { mount, READ_ONCE(mount->xps_nxprts) };
 	struct rpc_xprt *xprt = call->rqst.rq_xprt, *other;
@@ -68,15 +68,15 @@ static noinline void find_siblings(struct rpcrdma_call *call, struct rpc_xprt_sw
 
 	list_for_each_entry_rcu(other, &mount->xps_xprt_list, xprt_switch) {
 		is_member |= other == xprt;
-		add_to_trunk(&found, xprt, other);
+		rpcrdma_add_to_trunk(&found, xprt, other);
 	}
 	/* An address that is only being tested may be any server's. */
-	if (!is_member || !has_session(call))
+	if (!is_member || !rpcrdma_path_has_session(call))
 		found = (struct rpcrdma_siblings){ mount };
 
 	guard(spinlock)(&client->lock);
 	if (found.nr_trunk || client->siblings.nr_trunk)
-		rpcrdma_dialler_wake(&client->dialler);
+		rpcrdma_connector_wake(&client->connector);
 	client->siblings = found;
 }
 
@@ -90,14 +90,14 @@ void rpcrdma_note_siblings(struct rpcrdma_call *call)
 	guard(rcu)();
 	mount = rcu_dereference(call->rqst.rq_task->tk_client->cl_xpi.xpi_xpswitch);
 	if (mount && (mount != READ_ONCE(known->mount) ||
-		      (has_session(call) &&
+		      (rpcrdma_path_has_session(call) &&
 		       READ_ONCE(mount->xps_nxprts) != READ_ONCE(known->counted))))
-		find_siblings(call, mount);
+		rpcrdma_find_siblings(call, mount);
 }
 
-static void kick(struct rdma_mpath_link *mpath)
+static void rpcrdma_path_kick(struct rdma_mpath_link *mpath)
 {
-	rpcrdma_dialler_wake(container_of(mpath, struct rpcrdma_client_link, mpath)->steerer);
+	rpcrdma_connector_wake(container_of(mpath, struct rpcrdma_client_link, mpath)->steerer);
 }
 
 /* Give a new attempt, which has its server, its peer. */
@@ -105,10 +105,10 @@ void rpcrdma_path_pick(struct rpcrdma_client *client, struct rpcrdma_client_link
 {
 	struct wish wish;
 
-	cl->steerer = &client->dialler;
-	cl->mpath.kick = kick;
+	cl->steerer = &client->connector;
+	cl->mpath.kick = rpcrdma_path_kick;
 	cl->link.peer = cl->server;
-	make_wish(&wish, client, cl);
+	rpcrdma_make_wish(&wish, client, cl);
 	if (rdma_mpath_pick(&cl->mpath, &wish.mpath))
 		rdma_mpath_sockaddr(&cl->link.peer, &cl->mpath.ends.peer,
 				    rpc_get_port((struct sockaddr *)&cl->server));
@@ -122,13 +122,13 @@ void rpcrdma_path_arrive(struct rpcrdma_client *client, struct rpcrdma_client_li
 	if (cl->arrived)
 		return;
 	cl->arrived = true;
-	make_wish(&wish, client, cl);
+	rpcrdma_make_wish(&wish, client, cl);
 	if (!rdma_mpath_arrive(&cl->mpath, &wish.mpath, (struct sockaddr *)&cl->link.local,
 			       cl->identity))
 		rpcrdma_link_drop(&cl->link, RDMA_REASON_PATH_WRONG_PEER, 0);
 }
 
-static bool has_alternates(struct rpcrdma_client_link *cl)
+static bool rpcrdma_path_has_alternates(struct rpcrdma_client_link *cl)
 {
 	return rdma_mpath_has_path(&cl->mpath) ||
 	       !rpc_cmp_addr((struct sockaddr *)&cl->link.peer, (struct sockaddr *)&cl->server);
@@ -143,9 +143,9 @@ bool rpcrdma_path_check(struct rpcrdma_client *client, struct rpcrdma_client_lin
 
 	if (rpcrdma_link_is_down(&cl->link))
 		return false;
-	make_wish(&wish, client, cl);
+	rpcrdma_make_wish(&wish, client, cl);
 	advice = rdma_mpath_advise(&cl->mpath, &wish.mpath, &view);
-	WRITE_ONCE(cl->link.replaceable, has_alternates(cl));
+	WRITE_ONCE(cl->link.replaceable, rpcrdma_path_has_alternates(cl));
 	if (advice == RDMA_MPATH_LEAVE) {
 		rpcrdma_link_fail(&cl->link, (struct rpcrdma_cause){
 			.reason = RDMA_REASON_PATH_FAILOVER,
@@ -175,7 +175,7 @@ bool rpcrdma_path_leave(struct rpcrdma_client_link *cl)
  * A WRITE that runs twice writes the same bytes, and its first copy cannot come later,
  * since the old link is reset.  NFSv4.0's OPEN, CLOSE and locks have their own numbers.
  */
-static bool may_run_twice(const struct rpcrdma_call *call)
+static bool rpcrdma_may_run_twice(const struct rpcrdma_call *call)
 {
 	static const char *const unsafe[] = {
 		"CREATE", "LINK", "MKDIR", "MKNOD", "REMOVE", "RENAME", "RMDIR", "SETACL",
@@ -183,7 +183,8 @@ static bool may_run_twice(const struct rpcrdma_call *call)
 	};
 	const char *name = call->rqst.rq_task->tk_msg.rpc_proc->p_name;
 
-	return has_session(call) || !name || match_string(unsafe, ARRAY_SIZE(unsafe), name) < 0;
+	return rpcrdma_path_has_session(call) || !name ||
+	       match_string(unsafe, ARRAY_SIZE(unsafe), name) < 0;
 }
 
 /* @cl has ended, and @call has had no reply. */
@@ -191,7 +192,7 @@ void rpcrdma_call_pin(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 {
 	lockdep_assert_held(&cl->client->lock);
 
-	if (may_run_twice(call))
+	if (rpcrdma_may_run_twice(call))
 		return;
 	call->pinned = true;
 	call->pin = cl->mpath.ends;
@@ -201,7 +202,8 @@ void rpcrdma_call_pin(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 /* For a call that is pinned. */
 bool rpcrdma_call_must_wait(struct rpcrdma_client_link *cl, const struct rpcrdma_call *call)
 {
-	return has_alternates(cl) && !ipv6_addr_equal(&call->pin.local, &cl->mpath.ends.local);
+	return rpcrdma_path_has_alternates(cl) &&
+	       !ipv6_addr_equal(&call->pin.local, &cl->mpath.ends.local);
 }
 
 /*
@@ -221,6 +223,6 @@ int rpcrdma_call_park(struct rpcrdma_client_link *cl, struct rpcrdma_call *call)
 		xprt_release_rqst_cong(call->rqst.rq_task);
 	scoped_guard(spinlock, &client->lock)
 		client->needed = call->pin;
-	rpcrdma_dialler_wake(&client->dialler);
+	rpcrdma_connector_wake(&client->connector);
 	return 0;
 }

@@ -13,8 +13,8 @@
 #define FIRST_PAUSE_MS		100u
 #define LONGEST_PAUSE_MS	1000u
 
-static enum rpcrdma_carriage choose(struct rpcrdma_shape message, u32 room,
-				    u32 inline_header, u32 chunk_header)
+static enum rpcrdma_chunking rpcrdma_plan_choose(struct rpcrdma_shape message, u32 room,
+						 u32 inline_header, u32 chunk_header)
 {
 	if ((u64)inline_header + message.size <= room)
 		return RPCRDMA_INLINE;
@@ -23,20 +23,20 @@ static enum rpcrdma_carriage choose(struct rpcrdma_shape message, u32 room,
 	return RPCRDMA_WHOLE_CHUNK;
 }
 
-enum rpcrdma_carriage rpcrdma_plan_reply(struct rpcrdma_shape reply, u32 recv_size)
+enum rpcrdma_chunking rpcrdma_plan_reply(struct rpcrdma_shape reply, u32 recv_size)
 {
-	return choose(reply, recv_size, RPCRDMA_PLAIN_HEADER,
-		      rpcrdma_call_header_size(0, RPCRDMA_OFFER_SEGMENTS, false));
+	return rpcrdma_plan_choose(reply, recv_size, RPCRDMA_PLAIN_HEADER,
+				   rpcrdma_call_header_size(0, RPCRDMA_OFFER_SEGMENTS, false));
 }
 
 /* The call's header also carries the chunk that was chosen for the reply. */
-enum rpcrdma_carriage rpcrdma_plan_call(struct rpcrdma_shape call, u32 send_size,
+enum rpcrdma_chunking rpcrdma_plan_call(struct rpcrdma_shape call, u32 send_size,
 					u32 result_segments, bool whole_reply)
 {
-	return choose(call, send_size,
-		      rpcrdma_call_header_size(0, result_segments, whole_reply),
-		      rpcrdma_call_header_size(RPCRDMA_OFFER_SEGMENTS, result_segments,
-					       whole_reply));
+	return rpcrdma_plan_choose(call, send_size,
+				   rpcrdma_call_header_size(0, result_segments, whole_reply),
+				   rpcrdma_call_header_size(RPCRDMA_OFFER_SEGMENTS, result_segments,
+							    whole_reply));
 }
 
 /* The pause before the next attempt to connect, after one of @last_ms or none. */

@@ -5,7 +5,7 @@
 
 #include <linux/types.h>
 
-enum rpcrdma_carriage {
+enum rpcrdma_chunking {
 	RPCRDMA_INLINE,		/* all in the Send */
 	RPCRDMA_DATA_CHUNK,	/* the data in a Read or Write chunk, the rest inline */
 	RPCRDMA_WHOLE_CHUNK,	/* all in a position-zero or Reply chunk */
@@ -21,8 +21,8 @@ struct rpcrdma_shape {
 	u32 data;
 };
 
-enum rpcrdma_carriage rpcrdma_plan_reply(struct rpcrdma_shape reply, u32 recv_size);
-enum rpcrdma_carriage rpcrdma_plan_call(struct rpcrdma_shape call, u32 send_size,
+enum rpcrdma_chunking rpcrdma_plan_reply(struct rpcrdma_shape reply, u32 recv_size);
+enum rpcrdma_chunking rpcrdma_plan_call(struct rpcrdma_shape call, u32 send_size,
 					u32 result_segments, bool whole_reply);
 u32 rpcrdma_plan_backoff(u32 last_ms);
 

@@ -8,7 +8,7 @@
 #include "client.h"
 
 /* Move the end of the head to @size bytes.  The tail follows it in one buffer. */
-static void move_head_end(struct xdr_buf *buf, u32 size)
+static void rpcrdma_move_head_end(struct xdr_buf *buf, u32 size)
 {
 	u32 room = buf->head->iov_len + buf->tail->iov_len;
 
@@ -22,7 +22,7 @@ static void move_head_end(struct xdr_buf *buf, u32 size)
  * estimate, and sunrpc would shift the data if it were wrong.  But XDR puts a
  * length just before the data, so a body that ends with that length ends there.
  */
-static u32 data_position(const struct xdr_buf *buf, const struct rpcrdma_reply *reply)
+static u32 rpcrdma_data_position(const struct xdr_buf *buf, const struct rpcrdma_reply *reply)
 {
 	u32 size = round_down(reply->body_size, XDR_UNIT);
 	u32 last_word = be32_to_cpup(reply->body + size - XDR_UNIT);
@@ -34,7 +34,7 @@ static u32 data_position(const struct xdr_buf *buf, const struct rpcrdma_reply *
 }
 
 /* Like the socket transports, cut short what the buffer cannot hold. */
-static u32 copy_in(struct xdr_buf *buf, u32 offset, const void *from, u32 size)
+static u32 rpcrdma_copy_in(struct xdr_buf *buf, u32 offset, const void *from, u32 size)
 {
 	u32 room = rpcrdma_xdr_size(buf);
 
@@ -46,7 +46,7 @@ static u32 copy_in(struct xdr_buf *buf, u32 offset, const void *from, u32 size)
 }
 
 /* Put the inline part around what the server wrote; return the reply's length. */
-static u32 assemble(struct rpc_rqst *rqst, const struct rpcrdma_reply *reply)
+static u32 rpcrdma_reply_assemble(struct rpc_rqst *rqst, const struct rpcrdma_reply *reply)
 {
 	struct xdr_buf *buf = &rqst->rq_rcv_buf;
 	u32 position;
@@ -54,18 +54,18 @@ static u32 assemble(struct rpc_rqst *rqst, const struct rpcrdma_reply *reply)
 	if (reply->type == RPCRDMA_NOMSG)
 		return reply->written;
 	if (!reply->written)
-		return copy_in(buf, 0, reply->body, reply->body_size);
+		return rpcrdma_copy_in(buf, 0, reply->body, reply->body_size);
 
-	position = data_position(buf, reply);
+	position = rpcrdma_data_position(buf, reply);
 	/* sunrpc insists that its two copies stay alike. */
-	move_head_end(buf, position);
-	move_head_end(&rqst->rq_private_buf, position);
-	copy_in(buf, 0, reply->body, position);
-	return copy_in(buf, position + xdr_align_size(reply->written),
-		       reply->body + position, reply->body_size - position);
+	rpcrdma_move_head_end(buf, position);
+	rpcrdma_move_head_end(&rqst->rq_private_buf, position);
+	rpcrdma_copy_in(buf, 0, reply->body, position);
+	return rpcrdma_copy_in(buf, position + xdr_align_size(reply->written),
+			       reply->body + position, reply->body_size - position);
 }
 
-static bool has_own_xid(const struct rpc_rqst *rqst)
+static bool rpcrdma_has_own_xid(const struct rpc_rqst *rqst)
 {
 	return *(const __be32 *)rqst->rq_rcv_buf.head->iov_base == rqst->rq_xid;
 }
@@ -85,14 +85,14 @@ void rpcrdma_reply_deliver(struct rpcrdma_client_link *cl, struct rpcrdma_call *
 
 	rpcrdma_mrs_release(cl, call);
 	if (call->reply.type == RPCRDMA_ERROR) {
-		rpcrdma_call_doom(call);
+		rpcrdma_call_fail(call);
 	} else {
-		size = assemble(rqst, &call->reply);
+		size = rpcrdma_reply_assemble(rqst, &call->reply);
 		rdma_mpath_count(&cl->mpath, &cl->mpath.received, size);
 		client->stats.bytes_placed += call->reply.written;
 		client->stats.reply_bytes_copied += call->reply.body_size;
 		/* The chunks are spent, so only a new link can carry the call again. */
-		complete = has_own_xid(rqst);
+		complete = rpcrdma_has_own_xid(rqst);
 		if (!complete) {
 			client->stats.bad_replies++;
 			rpcrdma_link_drop(&cl->link, RDMA_REASON_RPC_BAD_MESSAGE, 0);
@@ -125,7 +125,7 @@ void rpcrdma_reply_deliver(struct rpcrdma_client_link *cl, struct rpcrdma_call *
 }
 
 /* If the link failed instead, its teardown delivers once the QP is gone. */
-static void on_invalidated(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
+static void rpcrdma_reply_on_invalidated(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
 {
 	if (ok)
 		rpcrdma_reply_deliver(to_client_link(link),
@@ -133,7 +133,7 @@ static void on_invalidated(struct rpcrdma_link *link, struct rpcrdma_op *op, boo
 }
 
 /* Use no more credits than we have receives for. */
-static void take_grant(struct rpcrdma_client_link *cl, u32 grant)
+static void rpcrdma_take_grant(struct rpcrdma_client_link *cl, u32 grant)
 {
 	struct rpc_xprt *xprt = &cl->client->xprt;
 	struct rpcrdma_link *link = &cl->link;
@@ -151,15 +151,16 @@ static void take_grant(struct rpcrdma_client_link *cl, u32 grant)
 }
 
 /* RFC 8166 has a requester drop these silently; the call will time out. */
-static void discard(struct rpcrdma_client_link *cl, enum rdma_reason reason, const char *what)
+static void rpcrdma_reply_discard(struct rpcrdma_client_link *cl, enum rdma_reason reason,
+				  const char *what)
 {
 	cl->client->stats.bad_replies++;
-	rpcrdma_link_complain(&cl->link, reason, 0, what);
+	rpcrdma_link_report(&cl->link, reason, 0, what);
 }
 
 /* Tie the reply to @call if the call is waiting for just such a one. */
-static bool accept_reply(struct rpcrdma_client_link *cl, struct rpcrdma_call *call,
-			 const struct rpcrdma_header *hdr, struct rpcrdma_recv *recv)
+static bool rpcrdma_accept_reply(struct rpcrdma_client_link *cl, struct rpcrdma_call *call,
+				 const struct rpcrdma_header *hdr, struct rpcrdma_recv *recv)
 {
 	u32 written = 0;
 
@@ -183,13 +184,13 @@ static bool accept_reply(struct rpcrdma_client_link *cl, struct rpcrdma_call *ca
 }
 
 /* Returns whether @hdr answers the NULL call that opened the link. */
-static bool finish_opening(struct rpcrdma_client_link *cl, const struct rpcrdma_header *hdr)
+static bool rpcrdma_finish_opening(struct rpcrdma_client_link *cl, const struct rpcrdma_header *hdr)
 {
 	scoped_guard(spinlock, &cl->client->lock) {
 		if (cl->opening != RPCRDMA_OPENING_SENT || hdr->xid != cl->opening_xid)
 			return false;
 	}
-	take_grant(cl, hdr->credits);
+	rpcrdma_take_grant(cl, hdr->credits);
 	scoped_guard(spinlock, &cl->client->lock)
 		cl->opening = RPCRDMA_OPEN;
 	xprt_write_space(&cl->client->xprt);
@@ -197,14 +198,14 @@ static bool finish_opening(struct rpcrdma_client_link *cl, const struct rpcrdma_
 }
 
 /* Returns whether a call has taken over @recv. */
-static bool handle_reply(struct rpcrdma_client_link *cl, const struct rpcrdma_header *hdr,
-			 struct rpcrdma_recv *recv)
+static bool rpcrdma_handle_reply(struct rpcrdma_client_link *cl, const struct rpcrdma_header *hdr,
+				 struct rpcrdma_recv *recv)
 {
 	struct rpc_xprt *xprt = &cl->client->xprt;
 	struct rpcrdma_call *call;
 	struct rpc_rqst *rqst;
 
-	if (unlikely(!cl->answered) && finish_opening(cl, hdr))
+	if (unlikely(!cl->answered) && rpcrdma_finish_opening(cl, hdr))
 		return false;
 
 	spin_lock(&xprt->queue_lock);
@@ -220,32 +221,33 @@ static bool handle_reply(struct rpcrdma_client_link *cl, const struct rpcrdma_he
 	}
 
 	call = to_call(rqst);
-	if (!accept_reply(cl, call, hdr, recv)) {
+	if (!rpcrdma_accept_reply(cl, call, hdr, recv)) {
 		scoped_guard(spinlock, &xprt->queue_lock)
 			xprt_unpin_rqst(rqst);
-		discard(cl, RDMA_REASON_RPC_BAD_MESSAGE, "A reply did not match its call");
+		rpcrdma_reply_discard(cl, RDMA_REASON_RPC_BAD_MESSAGE,
+				      "A reply did not match its call");
 		return false;
 	}
 	if (hdr->type == RPCRDMA_ERROR) {
 		cl->client->stats.bad_replies++;
-		rpcrdma_link_complain(&cl->link, RDMA_REASON_RPC_REFUSED, hdr->error,
-				      "The RPC fails with EIO");
+		rpcrdma_link_report(&cl->link, RDMA_REASON_RPC_REFUSED, hdr->error,
+				    "The RPC fails with EIO");
 	}
-	take_grant(cl, hdr->credits);
+	rpcrdma_take_grant(cl, hdr->credits);
 
 	call->invalidation.first = rpcrdma_mrs_invalidate(cl->client, call);
 	if (!call->invalidation.first) {
 		rpcrdma_reply_deliver(cl, call);
 		return true;
 	}
-	call->invalidation.done = on_invalidated;
+	call->invalidation.done = rpcrdma_reply_on_invalidated;
 	call->invalidation.signalled = true;
 	rpcrdma_sq_submit(&cl->link, &call->invalidation);
 	return true;
 }
 
 /* Returns whether a call has taken over @recv. */
-static bool handle_message(struct rpcrdma_client_link *cl, struct rpcrdma_recv *recv)
+static bool rpcrdma_reply_handle_message(struct rpcrdma_client_link *cl, struct rpcrdma_recv *recv)
 {
 	struct rpcrdma_header hdr;
 
@@ -253,10 +255,10 @@ static bool handle_message(struct rpcrdma_client_link *cl, struct rpcrdma_recv *
 	case RPCRDMA_VALID:
 		break;
 	case RPCRDMA_BAD_VERSION:
-		discard(cl, RDMA_REASON_RPC_BAD_VERSION, "A reply was dropped");
+		rpcrdma_reply_discard(cl, RDMA_REASON_RPC_BAD_VERSION, "A reply was dropped");
 		return false;
 	default:
-		discard(cl, RDMA_REASON_RPC_BAD_MESSAGE, "A reply was dropped");
+		rpcrdma_reply_discard(cl, RDMA_REASON_RPC_BAD_MESSAGE, "A reply was dropped");
 		return false;
 	}
 	/* Only a call can have a Read list. */
@@ -264,14 +266,14 @@ static bool handle_message(struct rpcrdma_client_link *cl, struct rpcrdma_recv *
 		rpcrdma_callback_receive(cl, &hdr);
 		return false;
 	}
-	return handle_reply(cl, &hdr, recv);
+	return rpcrdma_handle_reply(cl, &hdr, recv);
 }
 
 void rpcrdma_client_received(struct rpcrdma_link *link, struct rpcrdma_recv *recv)
 {
 	struct rpcrdma_client_link *cl = to_client_link(link);
 
-	/* Pairs with adopt().  Nothing that comes before our first call is wanted. */
-	if (!smp_load_acquire(&cl->client) || !handle_message(cl, recv))
+	/* Pairs with rpcrdma_connector_adopt().  Nothing before our first call is wanted. */
+	if (!smp_load_acquire(&cl->client) || !rpcrdma_reply_handle_message(cl, recv))
 		rpcrdma_recv_post(link, recv);
 }

@@ -14,26 +14,26 @@ static const struct rpc_timeout default_timeout = {
 	.to_maxval = 60 * HZ,
 };
 
-static int buf_alloc(struct rpc_task *task)
+static int rpcrdma_buf_alloc(struct rpc_task *task)
 {
 	int err = rpcrdma_rpc_buffer_alloc(task);
 
 	if (err)
 		return err;
-	rpcrdma_call_moor(to_call(task->tk_rqstp));
+	rpcrdma_call_bind_xprt(to_call(task->tk_rqstp));
 	rpcrdma_note_siblings(to_call(task->tk_rqstp));
 	return 0;
 }
 
-static void buf_free(struct rpc_task *task)
+static void rpcrdma_buf_free(struct rpc_task *task)
 {
-	rpcrdma_call_unmoor(to_call(task->tk_rqstp));
+	rpcrdma_call_unbind_xprt(to_call(task->tk_rqstp));
 	rpcrdma_call_abandon(to_call(task->tk_rqstp));
 	rpcrdma_rpc_buffer_free(task);
 }
 
 /* The reply to a callback only poses as the holder of a credit. */
-static void release_request(struct rpc_task *task)
+static void rpcrdma_release_request(struct rpc_task *task)
 {
 	if (!bc_prealloc(task->tk_rqstp))
 		xprt_release_rqst_cong(task);
@@ -44,7 +44,7 @@ static void release_request(struct rpc_task *task)
  * that it is still running, and deferred calls when it has too many.  Only a new
  * link gets the credit back, and NFSv4 resends only on one.
  */
-static void on_timeout(struct rpc_xprt *xprt, struct rpc_task *task)
+static void rpcrdma_xprt_on_timeout(struct rpc_xprt *xprt, struct rpc_task *task)
 {
 	struct rpcrdma_client_link *cl;
 
@@ -54,7 +54,7 @@ static void on_timeout(struct rpc_xprt *xprt, struct rpc_task *task)
 		rpcrdma_link_drop(&cl->link, RDMA_REASON_RPC_TIMEOUT, -ETIMEDOUT);
 }
 
-static void inject_disconnect(struct rpc_xprt *xprt)
+static void rpcrdma_xprt_inject_disconnect(struct rpc_xprt *xprt)
 {
 	struct rpcrdma_client *client = to_client(xprt);
 
@@ -64,19 +64,19 @@ static void inject_disconnect(struct rpc_xprt *xprt)
 }
 
 /* While this count is raised, sending and connecting may use the memory reserves. */
-static int enable_swap(struct rpc_xprt *xprt)
+static int rpcrdma_enable_swap(struct rpc_xprt *xprt)
 {
 	atomic_inc(&xprt->swapper);
 	return 0;
 }
 
-static void disable_swap(struct rpc_xprt *xprt)
+static void rpcrdma_disable_swap(struct rpc_xprt *xprt)
 {
 	atomic_dec_if_positive(&xprt->swapper);
 }
 
 /* nfs-utils reads these 27 columns by position.  The zeroes count nothing here. */
-static void print_stats(struct rpc_xprt *xprt, struct seq_file *seq)
+static void rpcrdma_print_stats(struct rpc_xprt *xprt, struct seq_file *seq)
 {
 	const struct rpcrdma_stats *stats = &to_client(xprt)->stats;
 	const u64 columns[] = {
@@ -98,9 +98,9 @@ static void print_stats(struct rpc_xprt *xprt, struct seq_file *seq)
 	seq_putc(seq, '\n');
 }
 
-static void destroy(struct rpc_xprt *xprt)
+static void rpcrdma_xprt_destroy(struct rpc_xprt *xprt)
 {
-	rpcrdma_dialler_stop(to_client(xprt));
+	rpcrdma_connector_stop(to_client(xprt));
 	rpcrdma_address_free(xprt);
 	xprt_free(xprt);
 	module_put(THIS_MODULE);
@@ -109,8 +109,8 @@ static void destroy(struct rpc_xprt *xprt)
 static const struct rpc_xprt_ops ops = {
 	.alloc_slot = xprt_alloc_slot,
 	.free_slot = xprt_free_slot,
-	.buf_alloc = buf_alloc,
-	.buf_free = buf_free,
+	.buf_alloc = rpcrdma_buf_alloc,
+	.buf_free = rpcrdma_buf_free,
 	.rpcbind = rpcb_getport_async,
 	.set_port = rpcrdma_address_set_port,
 	.connect = rpcrdma_connect,
@@ -118,14 +118,14 @@ static const struct rpc_xprt_ops ops = {
 	.send_request = rpcrdma_send_request,
 	.release_xprt = xprt_release_xprt_cong,
 	.wait_for_reply_request = xprt_wait_for_reply_request_def,
-	.timer = on_timeout,
-	.release_request = release_request,
-	.inject_disconnect = inject_disconnect,
+	.timer = rpcrdma_xprt_on_timeout,
+	.release_request = rpcrdma_release_request,
+	.inject_disconnect = rpcrdma_xprt_inject_disconnect,
 	.close = rpcrdma_close,
-	.destroy = destroy,
-	.enable_swap = enable_swap,
-	.disable_swap = disable_swap,
-	.print_stats = print_stats,
+	.destroy = rpcrdma_xprt_destroy,
+	.enable_swap = rpcrdma_enable_swap,
+	.disable_swap = rpcrdma_disable_swap,
+	.print_stats = rpcrdma_print_stats,
 #ifdef CONFIG_SUNRPC_BACKCHANNEL
 	.bc_setup = rpcrdma_callbacks_allow,
 	.bc_destroy = rpcrdma_callbacks_forbid,
@@ -136,7 +136,7 @@ static const struct rpc_xprt_ops ops = {
 };
 
 /* sunrpc hands out and frees the slots; a fixed number keeps it from making any. */
-static int add_slots(struct rpc_xprt *xprt, unsigned int count)
+static int rpcrdma_add_slots(struct rpc_xprt *xprt, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++) {
 		struct rpcrdma_call *call = kzalloc(sizeof(*call), GFP_KERNEL);
@@ -154,14 +154,14 @@ static int add_slots(struct rpc_xprt *xprt, unsigned int count)
 
 static struct xprt_class client_class;
 
-static struct rpc_xprt *setup(struct xprt_create *args)
+static struct rpc_xprt *rpcrdma_xprt_setup(struct xprt_create *args)
 {
 	struct rpc_xprt *xprt = xprt_alloc(args->net, sizeof(struct rpcrdma_client), 0, 0);
 	int err;
 
 	if (!xprt)
 		return ERR_PTR(-ENOMEM);
-	err = add_slots(xprt, READ_ONCE(rpcrdma_client_settings.slots));
+	err = rpcrdma_add_slots(xprt, READ_ONCE(rpcrdma_client_settings.slots));
 	if (!err)
 		err = rpcrdma_address_init(xprt, args);
 	if (err) {
@@ -183,7 +183,7 @@ static struct rpc_xprt *setup(struct xprt_create *args)
 		xprt_set_bound(xprt);
 
 	spin_lock_init(&to_client(xprt)->lock);
-	rpcrdma_dialler_init(&to_client(xprt)->dialler);
+	rpcrdma_connector_init(&to_client(xprt)->connector);
 	__module_get(THIS_MODULE);
 	return xprt;
 }
@@ -193,19 +193,19 @@ static struct xprt_class client_class = {
 	.name = "rdma",
 	.ident = XPRT_TRANSPORT_RDMA,
 	.owner = THIS_MODULE,
-	.setup = setup,
+	.setup = rpcrdma_xprt_setup,
 	.netid = { RPCBIND_NETID_RDMA, RPCBIND_NETID_RDMA6, "" },
 };
 
 int rpcrdma_client_init(void)
 {
-	int err = rpcrdma_lookouts_init();
+	int err = rpcrdma_pingers_init();
 
 	if (err)
 		return err;
 	err = rpcrdma_client_sysctl_init();
 	if (err)
-		goto out_lookouts;
+		goto out_pingers;
 	err = xprt_register_transport(&client_class);
 	if (err)
 		goto out_sysctl;
@@ -213,8 +213,8 @@ int rpcrdma_client_init(void)
 
 out_sysctl:
 	rpcrdma_client_sysctl_exit();
-out_lookouts:
-	rpcrdma_lookouts_exit();
+out_pingers:
+	rpcrdma_pingers_exit();
 	return err;
 }
 
@@ -222,5 +222,5 @@ void rpcrdma_client_exit(void)
 {
 	xprt_unregister_transport(&client_class);
 	rpcrdma_client_sysctl_exit();
-	rpcrdma_lookouts_exit();
+	rpcrdma_pingers_exit();
 }

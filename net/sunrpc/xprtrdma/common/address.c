@@ -4,8 +4,8 @@
 
 #include "address.h"
 
-static void replace_string(struct rpc_xprt *xprt, enum rpc_display_format_t which,
-			   const char *text)
+static void rpcrdma_replace_string(struct rpc_xprt *xprt, enum rpc_display_format_t which,
+				   const char *text)
 {
 	if (!text)
 		return;
@@ -16,11 +16,11 @@ static void replace_string(struct rpc_xprt *xprt, enum rpc_display_format_t whic
 void rpcrdma_address_set_port(struct rpc_xprt *xprt, unsigned short port)
 {
 	rpc_set_port((struct sockaddr *)&xprt->addr, port);
-	replace_string(xprt, RPC_DISPLAY_PORT, kasprintf(GFP_KERNEL, "%u", port));
-	replace_string(xprt, RPC_DISPLAY_HEX_PORT, kasprintf(GFP_KERNEL, "%4x", port));
+	rpcrdma_replace_string(xprt, RPC_DISPLAY_PORT, kasprintf(GFP_KERNEL, "%u", port));
+	rpcrdma_replace_string(xprt, RPC_DISPLAY_HEX_PORT, kasprintf(GFP_KERNEL, "%4x", port));
 }
 
-static const char *hex_address(const struct sockaddr *addr)
+static const char *rpcrdma_hex_address(const struct sockaddr *addr)
 {
 	if (addr->sa_family == AF_INET6)
 		return kasprintf(GFP_KERNEL, "%pi6",
@@ -45,7 +45,7 @@ int rpcrdma_address_init(struct rpc_xprt *xprt, const struct xprt_create *args)
 
 	rpc_ntop(addr, text, sizeof(text));
 	strings[RPC_DISPLAY_ADDR] = kstrdup(text, GFP_KERNEL);
-	strings[RPC_DISPLAY_HEX_ADDR] = hex_address(addr);
+	strings[RPC_DISPLAY_HEX_ADDR] = rpcrdma_hex_address(addr);
 	strings[RPC_DISPLAY_PROTO] = "rdma";
 	strings[RPC_DISPLAY_NETID] = addr->sa_family == AF_INET6 ? RPCBIND_NETID_RDMA6 :
 								   RPCBIND_NETID_RDMA;

@@ -26,7 +26,7 @@ void rpcrdma_buffers_exit(void)
 	kmem_cache_destroy(buffer_cache);
 }
 
-static void buffer_release(void *data, u32 size)
+static void rpcrdma_buffer_release(void *data, u32 size)
 {
 	if (size == RPCRDMA_INLINE_SIZE)
 		kmem_cache_free(buffer_cache, data);
@@ -34,8 +34,8 @@ static void buffer_release(void *data, u32 size)
 		kfree(data);
 }
 
-static void *buffer_alloc(struct rpcrdma_link *link, struct ib_sge *sge, u32 size,
-			  enum dma_data_direction direction)
+static void *rpcrdma_buffer_alloc(struct rpcrdma_link *link, struct ib_sge *sge, u32 size,
+				  enum dma_data_direction direction)
 {
 	void *data = size == RPCRDMA_INLINE_SIZE ? kmem_cache_alloc(buffer_cache, BUFFER_GFP) :
 						   kmalloc(size, BUFFER_GFP);
@@ -44,7 +44,7 @@ static void *buffer_alloc(struct rpcrdma_link *link, struct ib_sge *sge, u32 siz
 		return NULL;
 	sge->addr = ib_dma_map_single(link->device, data, size, direction);
 	if (ib_dma_mapping_error(link->device, sge->addr)) {
-		buffer_release(data, size);
+		rpcrdma_buffer_release(data, size);
 		return NULL;
 	}
 	sge->length = size;
@@ -52,7 +52,7 @@ static void *buffer_alloc(struct rpcrdma_link *link, struct ib_sge *sge, u32 siz
 	return data;
 }
 
-static void on_recv_completion(struct ib_cq *cq, struct ib_wc *wc)
+static void rpcrdma_on_recv_completion(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rpcrdma_link *link = rpcrdma_link_enter_completion(cq, wc);
 	struct rpcrdma_recv *recv;
@@ -96,13 +96,13 @@ int rpcrdma_recvs_grow(struct rpcrdma_link *link, u32 count)
 
 		if (!recv)
 			return -ENOMEM;
-		recv->data = buffer_alloc(link, &recv->sge, link->offered.recv_size,
-					  DMA_FROM_DEVICE);
+		recv->data = rpcrdma_buffer_alloc(link, &recv->sge, link->offered.recv_size,
+						  DMA_FROM_DEVICE);
 		if (!recv->data) {
 			kfree(recv);
 			return -ENOMEM;
 		}
-		recv->cqe.done = on_recv_completion;
+		recv->cqe.done = rpcrdma_on_recv_completion;
 		list_add(&recv->link_node, &link->recvs);
 		link->nr_recvs++;
 		rpcrdma_recv_post(link, recv);
@@ -110,7 +110,7 @@ int rpcrdma_recvs_grow(struct rpcrdma_link *link, u32 count)
 	return 0;
 }
 
-static struct rpcrdma_send *send_alloc(struct rpcrdma_link *link)
+static struct rpcrdma_send *rpcrdma_send_alloc(struct rpcrdma_link *link)
 {
 	struct rpcrdma_send *send;
 
@@ -120,7 +120,7 @@ static struct rpcrdma_send *send_alloc(struct rpcrdma_link *link)
 	send = kzalloc(sizeof(*send), BUFFER_GFP);
 	if (!send)
 		return NULL;
-	send->data = buffer_alloc(link, &send->sge, link->offered.send_size, DMA_TO_DEVICE);
+	send->data = rpcrdma_buffer_alloc(link, &send->sge, link->offered.send_size, DMA_TO_DEVICE);
 	if (!send->data) {
 		kfree(send);
 		return NULL;
@@ -141,7 +141,7 @@ void rpcrdma_send_put(struct rpcrdma_link *link, struct rpcrdma_send *send)
 	spin_unlock(&link->lock);
 }
 
-static void on_sent(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
+static void rpcrdma_buffer_on_sent(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
 {
 	rpcrdma_send_put(link, container_of(op, struct rpcrdma_send, op));
 }
@@ -167,7 +167,7 @@ struct rpcrdma_send *rpcrdma_send_get(struct rpcrdma_link *link)
 	spin_unlock(&link->lock);
 
 	if (!send)
-		send = send_alloc(link);
+		send = rpcrdma_send_alloc(link);
 	if (!send) {
 		/* A completion will bring the unsignalled Sends back. */
 		if (READ_ONCE(link->nr_sends))
@@ -178,7 +178,7 @@ struct rpcrdma_send *rpcrdma_send_get(struct rpcrdma_link *link)
 				   DMA_TO_DEVICE);
 	send->wr.opcode = IB_WR_SEND;
 	send->op.first = &send->wr;
-	send->op.done = on_sent;
+	send->op.done = rpcrdma_buffer_on_sent;
 	/* With no probe to bring them back, each must complete by itself. */
 	send->op.signalled = link->no_probes;
 	return send;
@@ -244,13 +244,13 @@ void rpcrdma_buffers_free(struct rpcrdma_link *link)
 	list_for_each_entry_safe(recv, next_recv, &link->recvs, link_node) {
 		ib_dma_unmap_single(link->device, recv->sge.addr,
 				    link->offered.recv_size, DMA_FROM_DEVICE);
-		buffer_release(recv->data, link->offered.recv_size);
+		rpcrdma_buffer_release(recv->data, link->offered.recv_size);
 		kfree(recv);
 	}
 	list_for_each_entry_safe(send, next_send, &link->idle_sends, op.node) {
 		ib_dma_unmap_single(link->device, send->sge.addr,
 				    link->offered.send_size, DMA_TO_DEVICE);
-		buffer_release(send->data, link->offered.send_size);
+		rpcrdma_buffer_release(send->data, link->offered.send_size);
 		kfree(send);
 	}
 }

@@ -39,7 +39,7 @@ static const s16 event_errors[] = {
 	[RDMA_CM_EVENT_ADDR_CHANGE]	= -ENODEV,
 };
 
-static struct rpcrdma_cause cause_of(struct rdma_verdict verdict, int error)
+static struct rpcrdma_cause rpcrdma_cause_of(struct rdma_verdict verdict, int error)
 {
 	return (struct rpcrdma_cause){
 		.reason = reasons[verdict.fault],
@@ -59,18 +59,19 @@ bool rpcrdma_event_cause(const struct rdma_cm_event *event,
 	if (!verdict.fault)
 		return false;
 	/* The peer has just forgotten our past life, so another try will work. */
-	*cause = cause_of(verdict, verdict.fault == RDMA_FAULT_STALE ? -ENOTCONN :
-								       event_errors[event->event]);
+	*cause = rpcrdma_cause_of(verdict, verdict.fault == RDMA_FAULT_STALE ?
+						   -ENOTCONN :
+						   event_errors[event->event]);
 	return true;
 }
 
 struct rpcrdma_cause rpcrdma_completion_cause(enum ib_wc_status status, bool iwarp)
 {
-	return cause_of(rdma_classify_completion(status, iwarp), -ENOTCONN);
+	return rpcrdma_cause_of(rdma_classify_completion(status, iwarp), -ENOTCONN);
 }
 
 /* For an errno returned at once.  siw makes its TCP connection inside the call. */
 struct rpcrdma_cause rpcrdma_setup_cause(int error)
 {
-	return cause_of(rdma_classify_errno(error), error);
+	return rpcrdma_cause_of(rdma_classify_errno(error), error);
 }

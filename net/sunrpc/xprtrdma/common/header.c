@@ -31,7 +31,7 @@ struct reader {
 	u32 segments;	/* counted against RPCRDMA_MAX_SEGMENTS */
 };
 
-static bool take_word(struct reader *in, u32 *word)
+static bool rpcrdma_take_word(struct reader *in, u32 *word)
 {
 	if (in->at == in->end)
 		return false;
@@ -39,17 +39,17 @@ static bool take_word(struct reader *in, u32 *word)
 	return true;
 }
 
-static bool take_flag(struct reader *in, bool *present)
+static bool rpcrdma_take_flag(struct reader *in, bool *present)
 {
 	u32 word;
 
-	if (!take_word(in, &word) || word > 1)
+	if (!rpcrdma_take_word(in, &word) || word > 1)
 		return false;
 	*present = word;
 	return true;
 }
 
-static struct rpcrdma_segment segment_at(const __be32 *wire)
+static struct rpcrdma_segment rpcrdma_segment_at(const __be32 *wire)
 {
 	return (struct rpcrdma_segment){
 		.handle = be32_to_cpu(wire[0]),
@@ -58,14 +58,14 @@ static struct rpcrdma_segment segment_at(const __be32 *wire)
 	};
 }
 
-static bool take_segment(struct reader *in, struct rpcrdma_chunk *chunk)
+static bool rpcrdma_take_segment(struct reader *in, struct rpcrdma_chunk *chunk)
 {
 	u32 length;
 
 	if (in->end - in->at < SEGMENT_WORDS ||
 	    ++in->segments > RPCRDMA_MAX_SEGMENTS)
 		return false;
-	length = segment_at(in->wire + in->at).length;
+	length = rpcrdma_segment_at(in->wire + in->at).length;
 	if (chunk->length + length < length)
 		return false;
 	chunk->length += length;
@@ -75,16 +75,16 @@ static bool take_segment(struct reader *in, struct rpcrdma_chunk *chunk)
 }
 
 /* Neighbouring segments with one position make up one chunk. */
-static bool take_read_list(struct reader *in, struct rpcrdma_header *hdr)
+static bool rpcrdma_take_read_list(struct reader *in, struct rpcrdma_header *hdr)
 {
 	struct rpcrdma_chunk *chunk = hdr->reads;
 	u32 position;
 	bool more;
 
-	while (take_flag(in, &more)) {
+	while (rpcrdma_take_flag(in, &more)) {
 		if (!more)
 			return true;
-		if (!take_word(in, &position) || position % WORD)
+		if (!rpcrdma_take_word(in, &position) || position % WORD)
 			return false;
 		if (hdr->nr_reads && position < chunk->position)
 			return false;
@@ -98,54 +98,54 @@ static bool take_read_list(struct reader *in, struct rpcrdma_header *hdr)
 				.stride = READ_WORDS,
 			};
 		}
-		if (!take_segment(in, chunk))
+		if (!rpcrdma_take_segment(in, chunk))
 			return false;
 	}
 	return false;
 }
 
-static bool take_counted_chunk(struct reader *in, struct rpcrdma_chunk *chunk)
+static bool rpcrdma_take_counted_chunk(struct reader *in, struct rpcrdma_chunk *chunk)
 {
 	u32 count;
 
-	if (!take_word(in, &count))
+	if (!rpcrdma_take_word(in, &count))
 		return false;
 	*chunk = (struct rpcrdma_chunk){
 		.first_word = in->at,
 		.stride = SEGMENT_WORDS,
 	};
 	while (count--)
-		if (!take_segment(in, chunk))
+		if (!rpcrdma_take_segment(in, chunk))
 			return false;
 	return true;
 }
 
-static bool take_write_list(struct reader *in, struct rpcrdma_header *hdr)
+static bool rpcrdma_take_write_list(struct reader *in, struct rpcrdma_header *hdr)
 {
 	bool more;
 
-	while (take_flag(in, &more)) {
+	while (rpcrdma_take_flag(in, &more)) {
 		if (!more)
 			return true;
 		if (hdr->nr_writes == RPCRDMA_MAX_CHUNKS ||
-		    !take_counted_chunk(in, &hdr->writes[hdr->nr_writes++]))
+		    !rpcrdma_take_counted_chunk(in, &hdr->writes[hdr->nr_writes++]))
 			return false;
 	}
 	return false;
 }
 
-static bool take_lists(struct reader *in, struct rpcrdma_header *hdr)
+static bool rpcrdma_take_lists(struct reader *in, struct rpcrdma_header *hdr)
 {
-	if (!take_read_list(in, hdr))
+	if (!rpcrdma_take_read_list(in, hdr))
 		return false;
 	in->segments = 0;
-	if (!take_write_list(in, hdr) || !take_flag(in, &hdr->has_reply))
+	if (!rpcrdma_take_write_list(in, hdr) || !rpcrdma_take_flag(in, &hdr->has_reply))
 		return false;
-	return !hdr->has_reply || take_counted_chunk(in, &hdr->reply);
+	return !hdr->has_reply || rpcrdma_take_counted_chunk(in, &hdr->reply);
 }
 
 /* The RPC message must be somewhere, and in one place only. */
-static bool body_is_sound(const struct rpcrdma_header *hdr)
+static bool rpcrdma_body_is_sound(const struct rpcrdma_header *hdr)
 {
 	bool position_zero = hdr->nr_reads && !hdr->reads[0].position;
 	const __be32 *body = rpcrdma_body(hdr);
@@ -193,24 +193,24 @@ enum rpcrdma_verdict rpcrdma_decode(struct rpcrdma_header *hdr,
 		return RPCRDMA_BAD_VERSION;
 	if (hdr->type == RPCRDMA_DONE)
 		return RPCRDMA_IGNORE;
-	if (hdr->type > RPCRDMA_NOMSG || !take_lists(&in, hdr))
+	if (hdr->type > RPCRDMA_NOMSG || !rpcrdma_take_lists(&in, hdr))
 		return RPCRDMA_MALFORMED;
 
 	hdr->size = in.at * WORD;
 	if (hdr->type == RPCRDMA_MSG)
 		hdr->body_size = size - hdr->size;
-	return body_is_sound(hdr) ? RPCRDMA_VALID : RPCRDMA_MALFORMED;
+	return rpcrdma_body_is_sound(hdr) ? RPCRDMA_VALID : RPCRDMA_MALFORMED;
 }
 
 struct rpcrdma_segment rpcrdma_chunk_segment(const struct rpcrdma_header *hdr,
 					     const struct rpcrdma_chunk *chunk,
 					     u32 index)
 {
-	return segment_at(hdr->wire + chunk->first_word + index * chunk->stride);
+	return rpcrdma_segment_at(hdr->wire + chunk->first_word + index * chunk->stride);
 }
 
 /* Only the RPC message tells the two directions of RFC 8167 apart. */
-static bool body_has_direction(const struct rpcrdma_header *hdr, u32 direction)
+static bool rpcrdma_body_has_direction(const struct rpcrdma_header *hdr, u32 direction)
 {
 	const __be32 *body = rpcrdma_body(hdr);
 
@@ -219,12 +219,12 @@ static bool body_has_direction(const struct rpcrdma_header *hdr, u32 direction)
 
 bool rpcrdma_body_is_call(const struct rpcrdma_header *hdr)
 {
-	return body_has_direction(hdr, DIRECTION_CALL);
+	return rpcrdma_body_has_direction(hdr, DIRECTION_CALL);
 }
 
 bool rpcrdma_body_is_reply(const struct rpcrdma_header *hdr)
 {
-	return body_has_direction(hdr, DIRECTION_REPLY);
+	return rpcrdma_body_has_direction(hdr, DIRECTION_REPLY);
 }
 
 /* Whether the first @size bytes of the body hold a call's whole credential. */
@@ -236,8 +236,8 @@ bool rpcrdma_body_has_credential(const struct rpcrdma_header *hdr, u32 size)
 	       size - CALL_WORDS * WORD >= be32_to_cpu(body[CALL_WORDS - 1]);
 }
 
-static bool has_only_handle(const struct rpcrdma_header *hdr,
-			    const struct rpcrdma_chunk *chunk, u32 *handle, u32 *seen)
+static bool rpcrdma_has_only_handle(const struct rpcrdma_header *hdr,
+				    const struct rpcrdma_chunk *chunk, u32 *handle, u32 *seen)
 {
 	for (u32 i = 0; i < chunk->nr_segments; i++) {
 		u32 next = rpcrdma_chunk_segment(hdr, chunk, i).handle;
@@ -258,18 +258,18 @@ bool rpcrdma_sole_handle(const struct rpcrdma_header *hdr, u32 *handle)
 	u32 seen = 0;
 
 	for (u32 i = 0; i < hdr->nr_reads; i++)
-		if (!has_only_handle(hdr, &hdr->reads[i], handle, &seen))
+		if (!rpcrdma_has_only_handle(hdr, &hdr->reads[i], handle, &seen))
 			return false;
 	for (u32 i = 0; i < hdr->nr_writes; i++)
-		if (!has_only_handle(hdr, &hdr->writes[i], handle, &seen))
+		if (!rpcrdma_has_only_handle(hdr, &hdr->writes[i], handle, &seen))
 			return false;
-	return has_only_handle(hdr, &hdr->reply, handle, &seen) && seen;
+	return rpcrdma_has_only_handle(hdr, &hdr->reply, handle, &seen) && seen;
 }
 
 /* The responder must have filled our own segments, in order, with no hole. */
-static bool chunk_fits(const struct rpcrdma_header *hdr,
-		       const struct rpcrdma_chunk *chunk,
-		       const struct rpcrdma_offered_chunk *offered)
+static bool rpcrdma_chunk_fits(const struct rpcrdma_header *hdr,
+			       const struct rpcrdma_chunk *chunk,
+			       const struct rpcrdma_offered_chunk *offered)
 {
 	u32 left = chunk->length;
 
@@ -307,13 +307,13 @@ bool rpcrdma_reply_fits_offer(const struct rpcrdma_header *hdr,
 		*written = hdr->reply.length;
 		return offer->whole_reply && !placed &&
 		       *written >= RPCRDMA_RPC_PREFIX &&
-		       chunk_fits(hdr, &hdr->reply, &offer->result);
+		       rpcrdma_chunk_fits(hdr, &hdr->reply, &offer->result);
 	}
 	*written = placed;
 	if (hdr->reply.length || !rpcrdma_body_is_reply(hdr))
 		return false;
 	return !placed || (!offer->whole_reply &&
-			   chunk_fits(hdr, hdr->writes, &offer->result));
+			   rpcrdma_chunk_fits(hdr, hdr->writes, &offer->result));
 }
 
 u32 rpcrdma_call_header_size(u32 read_segments, u32 result_segments,
@@ -336,42 +336,47 @@ u32 rpcrdma_reply_header_size(const struct rpcrdma_header *call)
 	return size;
 }
 
-static __be32 *put_word(__be32 *out, u32 word)
+static __be32 *rpcrdma_put_word(__be32 *out, u32 word)
 {
 	*out = cpu_to_be32(word);
 	return out + 1;
 }
 
-static __be32 *put_start(__be32 *out, __be32 xid, u32 version, u32 credits,
-			 enum rpcrdma_type type)
+static __be32 *rpcrdma_put_start(__be32 *out, __be32 xid, u32 version, u32 credits,
+				 enum rpcrdma_type type)
 {
 	*out++ = xid;
-	return put_word(put_word(put_word(out, version), credits), type);
+	out = rpcrdma_put_word(out, version);
+	out = rpcrdma_put_word(out, credits);
+	return rpcrdma_put_word(out, type);
 }
 
-static __be32 *put_segment(__be32 *out, struct rpcrdma_segment segment)
+static __be32 *rpcrdma_put_segment(__be32 *out, struct rpcrdma_segment segment)
 {
-	out = put_word(put_word(out, segment.handle), segment.length);
-	return put_word(put_word(out, segment.offset >> 32), (u32)segment.offset);
+	out = rpcrdma_put_word(rpcrdma_put_word(out, segment.handle), segment.length);
+	return rpcrdma_put_word(rpcrdma_put_word(out, segment.offset >> 32), (u32)segment.offset);
 }
 
-static u32 bytes_between(const void *start, const __be32 *end)
+static u32 rpcrdma_bytes_between(const void *start, const __be32 *end)
 {
 	return (end - (const __be32 *)start) * WORD;
 }
 
 u32 rpcrdma_encode_plain(void *out, __be32 xid, u32 credits)
 {
-	__be32 *p = put_start(out, xid, RPCRDMA_VERSION, credits, RPCRDMA_MSG);
+	__be32 *p = rpcrdma_put_start(out, xid, RPCRDMA_VERSION, credits, RPCRDMA_MSG);
 
-	return bytes_between(out, put_word(put_word(put_word(p, 0), 0), 0));
+	/* No Read list, no Write list and no Reply chunk */
+	for (int list = 0; list < 3; list++)
+		p = rpcrdma_put_word(p, 0);
+	return rpcrdma_bytes_between(out, p);
 }
 
-static __be32 *put_offered(__be32 *out, const struct rpcrdma_offered_chunk *chunk)
+static __be32 *rpcrdma_put_offered(__be32 *out, const struct rpcrdma_offered_chunk *chunk)
 {
-	out = put_word(put_word(out, 1), chunk->nr_segments);
+	out = rpcrdma_put_word(rpcrdma_put_word(out, 1), chunk->nr_segments);
 	for (u32 i = 0; i < chunk->nr_segments; i++)
-		out = put_segment(out, chunk->segments[i]);
+		out = rpcrdma_put_segment(out, chunk->segments[i]);
 	return out;
 }
 
@@ -382,35 +387,35 @@ u32 rpcrdma_encode_call(void *out, __be32 xid, u32 credits,
 	bool has_result = offer->result.nr_segments;
 	__be32 *p;
 
-	p = put_start(out, xid, RPCRDMA_VERSION, credits,
-		      whole_call ? RPCRDMA_NOMSG : RPCRDMA_MSG);
+	p = rpcrdma_put_start(out, xid, RPCRDMA_VERSION, credits,
+			      whole_call ? RPCRDMA_NOMSG : RPCRDMA_MSG);
 	for (u32 i = 0; i < offer->read.nr_segments; i++) {
-		p = put_word(put_word(p, 1), offer->position);
-		p = put_segment(p, offer->read.segments[i]);
+		p = rpcrdma_put_word(rpcrdma_put_word(p, 1), offer->position);
+		p = rpcrdma_put_segment(p, offer->read.segments[i]);
 	}
-	p = put_word(p, 0);
+	p = rpcrdma_put_word(p, 0);
 	if (has_result && !offer->whole_reply)
-		p = put_offered(p, &offer->result);
-	p = put_word(p, 0);
+		p = rpcrdma_put_offered(p, &offer->result);
+	p = rpcrdma_put_word(p, 0);
 	if (has_result && offer->whole_reply)
-		p = put_offered(p, &offer->result);
+		p = rpcrdma_put_offered(p, &offer->result);
 	else
-		p = put_word(p, 0);
-	return bytes_between(out, p);
+		p = rpcrdma_put_word(p, 0);
+	return rpcrdma_bytes_between(out, p);
 }
 
 /* Return every segment of @chunk, with @used bytes spread over them in order. */
-static __be32 *put_echo(__be32 *out, const struct rpcrdma_header *call,
-			const struct rpcrdma_chunk *chunk, u32 used)
+static __be32 *rpcrdma_put_echo(__be32 *out, const struct rpcrdma_header *call,
+				const struct rpcrdma_chunk *chunk, u32 used)
 {
-	out = put_word(put_word(out, 1), chunk->nr_segments);
+	out = rpcrdma_put_word(rpcrdma_put_word(out, 1), chunk->nr_segments);
 	for (u32 i = 0; i < chunk->nr_segments; i++) {
 		struct rpcrdma_segment segment = rpcrdma_chunk_segment(call, chunk, i);
 
 		if (segment.length > used)
 			segment.length = used;
 		used -= segment.length;
-		out = put_segment(out, segment);
+		out = rpcrdma_put_segment(out, segment);
 	}
 	return out;
 }
@@ -420,27 +425,27 @@ u32 rpcrdma_encode_reply(void *out, const struct rpcrdma_header *call,
 {
 	__be32 *p;
 
-	p = put_start(out, call->xid, RPCRDMA_VERSION, credits,
-		      usage->reply ? RPCRDMA_NOMSG : RPCRDMA_MSG);
-	p = put_word(p, 0);
+	p = rpcrdma_put_start(out, call->xid, RPCRDMA_VERSION, credits,
+			      usage->reply ? RPCRDMA_NOMSG : RPCRDMA_MSG);
+	p = rpcrdma_put_word(p, 0);
 	for (u32 i = 0; i < call->nr_writes; i++)
-		p = put_echo(p, call, &call->writes[i], usage->writes[i]);
-	p = put_word(p, 0);
+		p = rpcrdma_put_echo(p, call, &call->writes[i], usage->writes[i]);
+	p = rpcrdma_put_word(p, 0);
 	if (call->has_reply)
-		p = put_echo(p, call, &call->reply, usage->reply);
+		p = rpcrdma_put_echo(p, call, &call->reply, usage->reply);
 	else
-		p = put_word(p, 0);
-	return bytes_between(out, p);
+		p = rpcrdma_put_word(p, 0);
+	return rpcrdma_bytes_between(out, p);
 }
 
 /* @xid and @version are those of the message that is being refused. */
 u32 rpcrdma_encode_error(void *out, __be32 xid, u32 version, u32 credits,
 			 enum rpcrdma_error error)
 {
-	__be32 *p = put_start(out, xid, version, credits, RPCRDMA_ERROR);
+	__be32 *p = rpcrdma_put_start(out, xid, version, credits, RPCRDMA_ERROR);
 
-	p = put_word(p, error);
+	p = rpcrdma_put_word(p, error);
 	if (error == RPCRDMA_ERR_VERS)
-		p = put_word(put_word(p, RPCRDMA_VERSION), RPCRDMA_VERSION);
-	return bytes_between(out, p);
+		p = rpcrdma_put_word(rpcrdma_put_word(p, RPCRDMA_VERSION), RPCRDMA_VERSION);
+	return rpcrdma_bytes_between(out, p);
 }

@@ -55,15 +55,15 @@ struct rdma_flight rpcrdma_link_flight(const struct rpcrdma_link *link)
 }
 
 /* Report trouble that the link survives. */
-void rpcrdma_link_complain(const struct rpcrdma_link *link, enum rdma_reason reason,
-			   int code, const char *what)
+void rpcrdma_link_report(const struct rpcrdma_link *link, enum rdma_reason reason,
+			 int code, const char *what)
 {
 	struct rdma_flight flight = rpcrdma_link_flight(link);
 
 	rdma_flight_report(&flight, reason, code, "%s", what);
 }
 
-static void report_end(struct rpcrdma_link *link)
+static void rpcrdma_report_end(struct rpcrdma_link *link)
 {
 	struct rdma_flight flight = rpcrdma_link_flight(link);
 	enum rdma_reason reason = link->cause.reason;
@@ -83,7 +83,7 @@ static void report_end(struct rpcrdma_link *link)
  * An iWARP close in good order waits for the peer, and some adapters then ignore a
  * move to error.  So a link that has failed is reset instead.
  */
-static void hang_up(struct rpcrdma_link *link)
+static void rpcrdma_link_hang_up(struct rpcrdma_link *link)
 {
 	enum rdma_reason reason = link->cause.reason;
 
@@ -101,16 +101,16 @@ static void hang_up(struct rpcrdma_link *link)
  * The id goes before the QP, so that no event handler can meet a freed QP and
  * iWARP lets go of it.  Our own reference keeps the device past the id.
  */
-static void teardown(struct work_struct *work)
+static void rpcrdma_link_teardown(struct work_struct *work)
 {
 	struct rpcrdma_link *link = container_of(work, struct rpcrdma_link, teardown);
 	unsigned int flags = rpcrdma_memalloc_save(false);
 
 	cancel_delayed_work_sync(&link->watch);
-	report_end(link);
+	rpcrdma_report_end(link);
 
 	if (link->last_state == RPCRDMA_LINK_UP)
-		hang_up(link);
+		rpcrdma_link_hang_up(link);
 	rpcrdma_sq_drain(link);
 	if (link->cq && !link->role->on_cq_event)
 		rdma_stop_polling(link->cq);
@@ -156,12 +156,12 @@ void rpcrdma_link_init(struct rpcrdma_link *link, const struct rpcrdma_role *rol
 	spin_lock_init(&link->lock);
 	INIT_LIST_HEAD(&link->recvs);
 	INIT_LIST_HEAD(&link->idle_sends);
-	INIT_WORK(&link->teardown, teardown);
+	INIT_WORK(&link->teardown, rpcrdma_link_teardown);
 	rpcrdma_sq_init(&link->sq);
 	rpcrdma_watch_init(link);
 }
 
-static int create_queues(struct rpcrdma_link *link, struct rpcrdma_sizing *sizing)
+static int rpcrdma_create_queues(struct rpcrdma_link *link, struct rpcrdma_sizing *sizing)
 {
 	const struct ib_device_attr *limits = &link->device->attrs;
 	/* One entry of the send queue is kept for the drain. */
@@ -229,7 +229,7 @@ int rpcrdma_link_build(struct rpcrdma_link *link, struct rpcrdma_sizing *sizing)
 		return PTR_ERR(pd);
 	link->pd = pd;
 
-	err = create_queues(link, sizing);
+	err = rpcrdma_create_queues(link, sizing);
 	if (err)
 		return err;
 
@@ -271,8 +271,8 @@ void rpcrdma_link_fail(struct rpcrdma_link *link, struct rpcrdma_cause cause)
 	rpcrdma_link_leave(link);
 }
 
-static void advance(struct rpcrdma_link *link, const struct rdma_cm_id *id,
-		    enum rpcrdma_link_state state)
+static void rpcrdma_link_advance(struct rpcrdma_link *link, const struct rdma_cm_id *id,
+				 enum rpcrdma_link_state state)
 {
 	guard(spinlock)(&link->lock);
 	if (link->state >= state)
@@ -293,18 +293,18 @@ void rpcrdma_link_on_event(struct rpcrdma_link *link, struct rdma_cm_id *id,
 
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		advance(link, id, RPCRDMA_LINK_ROUTING);
+		rpcrdma_link_advance(link, id, RPCRDMA_LINK_ROUTING);
 		break;
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
 		link->tested = rdma_is_probe(&event->param.conn);
 		fallthrough;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		advance(link, id, RPCRDMA_LINK_CONNECTING);
+		rpcrdma_link_advance(link, id, RPCRDMA_LINK_CONNECTING);
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
 		pr_debug("rpcrdma: connected with %pISpc on %s\n", &link->peer,
 			 id->device->name);
-		advance(link, id, RPCRDMA_LINK_UP);
+		rpcrdma_link_advance(link, id, RPCRDMA_LINK_UP);
 		break;
 	default:
 		if (rpcrdma_event_cause(event, &cause))

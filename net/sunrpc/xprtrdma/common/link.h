@@ -51,13 +51,13 @@ struct rpcrdma_recv {
 	bool invalidated;
 };
 
-/* A Send, with a buffer of the link's own.  @baggage is the role's. */
+/* A Send, with a buffer of the link's own.  @context is the role's. */
 struct rpcrdma_send {
 	struct rpcrdma_op op;
 	struct ib_send_wr wr;
 	struct ib_sge sge;
 	void *data;
-	void *baggage;
+	void *context;
 };
 
 /**
@@ -202,8 +202,8 @@ void rpcrdma_link_retire(struct rpcrdma_link *link);
 void rpcrdma_link_fail(struct rpcrdma_link *link, struct rpcrdma_cause cause);
 struct rpcrdma_link *rpcrdma_link_enter_completion(struct ib_cq *cq, struct ib_wc *wc);
 struct rdma_flight rpcrdma_link_flight(const struct rpcrdma_link *link);
-void rpcrdma_link_complain(const struct rpcrdma_link *link, enum rdma_reason reason,
-			   int code, const char *what);
+void rpcrdma_link_report(const struct rpcrdma_link *link, enum rdma_reason reason,
+			 int code, const char *what);
 
 static inline bool rpcrdma_link_is_down(const struct rpcrdma_link *link)
 {

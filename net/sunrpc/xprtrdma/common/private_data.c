@@ -22,7 +22,7 @@ void rpcrdma_terms_encode(u8 *out, const struct rpcrdma_terms *terms)
 	out[RECV_SIZE_BYTE] = terms->recv_size / SIZE_UNIT - 1;
 }
 
-static bool has_signature(const u8 *data)
+static bool rpcrdma_terms_has_signature(const u8 *data)
 {
 	for (u32 i = 0; i < sizeof(signature); i++)
 		if (data[i] != signature[i])
@@ -34,7 +34,7 @@ static bool has_signature(const u8 *data)
 struct rpcrdma_terms rpcrdma_terms_decode(const u8 *data, u32 size)
 {
 	for (; size >= RPCRDMA_PRIVATE_DATA_SIZE; data++, size--) {
-		if (!has_signature(data))
+		if (!rpcrdma_terms_has_signature(data))
 			continue;
 		return (struct rpcrdma_terms){
 			.send_size = (data[SEND_SIZE_BYTE] + 1) * SIZE_UNIT,
@@ -64,7 +64,7 @@ u64 rpcrdma_identity_decode(const u8 *data, u32 size)
 }
 
 /* The peer knows our size only as we advertised it. */
-static u32 lower_size(u32 ours, u32 theirs)
+static u32 rpcrdma_lower_size(u32 ours, u32 theirs)
 {
 	ours -= ours % SIZE_UNIT;
 	return ours < theirs ? ours : theirs;
@@ -74,8 +74,8 @@ struct rpcrdma_terms rpcrdma_terms_agree(const struct rpcrdma_terms *ours,
 					 const struct rpcrdma_terms *theirs)
 {
 	return (struct rpcrdma_terms){
-		.send_size = lower_size(ours->send_size, theirs->recv_size),
-		.recv_size = lower_size(ours->recv_size, theirs->send_size),
+		.send_size = rpcrdma_lower_size(ours->send_size, theirs->recv_size),
+		.recv_size = rpcrdma_lower_size(ours->recv_size, theirs->send_size),
 		.remote_invalidation = ours->remote_invalidation &&
 				       theirs->remote_invalidation,
 		.stated = theirs->stated,

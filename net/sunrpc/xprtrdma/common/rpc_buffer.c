@@ -15,7 +15,7 @@
 
 static mempool_t reserve;
 
-static size_t bytes_for(const struct rpc_rqst *rqst)
+static size_t rpcrdma_bytes_for(const struct rpc_rqst *rqst)
 {
 	return max_t(size_t, rqst->rq_callsize + rqst->rq_rcvsize, USUAL_BYTES);
 }
@@ -24,9 +24,9 @@ static size_t bytes_for(const struct rpc_rqst *rqst)
 int rpcrdma_rpc_buffer_alloc(struct rpc_task *task)
 {
 	struct rpc_rqst *rqst = task->tk_rqstp;
-	void *buffer = kmalloc(bytes_for(rqst), rpc_task_gfp_mask());
+	void *buffer = kmalloc(rpcrdma_bytes_for(rqst), rpc_task_gfp_mask());
 
-	if (!buffer && bytes_for(rqst) == USUAL_BYTES)
+	if (!buffer && rpcrdma_bytes_for(rqst) == USUAL_BYTES)
 		buffer = mempool_alloc(&reserve, GFP_NOWAIT | __GFP_NOWARN);
 	if (!buffer)
 		return -ENOMEM;
@@ -39,7 +39,7 @@ void rpcrdma_rpc_buffer_free(struct rpc_task *task)
 {
 	struct rpc_rqst *rqst = task->tk_rqstp;
 
-	if (bytes_for(rqst) == USUAL_BYTES)
+	if (rpcrdma_bytes_for(rqst) == USUAL_BYTES)
 		mempool_free(rqst->rq_buffer, &reserve);
 	else
 		kfree(rqst->rq_buffer);

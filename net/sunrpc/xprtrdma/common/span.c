@@ -5,8 +5,9 @@
 #include "span.h"
 
 /* Take the pages from @pages, or if that is NULL, from the address @base. */
-static struct rpcrdma_span gather(struct scatterlist *sg, u32 max_sg, struct page **pages,
-				  unsigned long base, u32 size, bool may_bounce)
+static struct rpcrdma_span rpcrdma_span_gather_from(struct scatterlist *sg, u32 max_sg,
+						    struct page **pages, unsigned long base,
+						    u32 size, bool may_bounce)
 {
 	u32 offset = offset_in_page(base);
 	u32 count, left;
@@ -49,11 +50,13 @@ struct rpcrdma_span rpcrdma_span_gather(struct scatterlist *sg, u32 max_sg,
 	if (offset >= vec->iov_len) {
 		offset -= vec->iov_len;
 		if (offset < buf->page_len)
-			return gather(sg, max_sg, buf->pages, buf->page_base + offset,
-				      min(size, buf->page_len - offset), may_bounce);
+			return rpcrdma_span_gather_from(sg, max_sg, buf->pages,
+							buf->page_base + offset,
+							min(size, buf->page_len - offset),
+							may_bounce);
 		offset -= buf->page_len;
 		vec = buf->tail;
 	}
-	return gather(sg, max_sg, NULL, (unsigned long)vec->iov_base + offset,
-		      min_t(u32, size, vec->iov_len - offset), may_bounce);
+	return rpcrdma_span_gather_from(sg, max_sg, NULL, (unsigned long)vec->iov_base + offset,
+				      min_t(u32, size, vec->iov_len - offset), may_bounce);
 }

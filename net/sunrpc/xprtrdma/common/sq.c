@@ -11,7 +11,7 @@
  */
 #include "link.h"
 
-static void post(struct rpcrdma_link *link, struct rpcrdma_op *op)
+static void rpcrdma_sq_post(struct rpcrdma_link *link, struct rpcrdma_op *op)
 {
 	struct rpcrdma_sq *sq = &link->sq;
 	struct ib_send_wr *last = op->first;
@@ -37,7 +37,7 @@ static void post(struct rpcrdma_link *link, struct rpcrdma_op *op)
 		rpcrdma_link_drop(link, RDMA_REASON_RPC_TRANSFER_FAILED, err);
 }
 
-static void post_backlog(struct rpcrdma_link *link)
+static void rpcrdma_post_backlog(struct rpcrdma_link *link)
 {
 	struct rpcrdma_sq *sq = &link->sq;
 	struct rpcrdma_op *op, *next;
@@ -45,12 +45,12 @@ static void post_backlog(struct rpcrdma_link *link)
 	list_for_each_entry_safe(op, next, &sq->backlog, node) {
 		if (sq->used + op->nr_wrs > sq->depth || rpcrdma_link_is_down(link))
 			break;
-		post(link, op);
+		rpcrdma_sq_post(link, op);
 	}
 	WRITE_ONCE(sq->full, !list_empty(&sq->backlog));
 }
 
-static void finish_ops(struct rpcrdma_link *link, struct list_head *ops, bool ok)
+static void rpcrdma_finish_ops(struct rpcrdma_link *link, struct list_head *ops, bool ok)
 {
 	struct rpcrdma_op *op, *next;
 
@@ -62,7 +62,7 @@ static void finish_ops(struct rpcrdma_link *link, struct list_head *ops, bool ok
  * A completion vouches for the unsignalled ops before it, but not for the
  * signalled ones: siw lets a Send overtake an RDMA Read.
  */
-static void retire(struct rpcrdma_link *link, struct rpcrdma_op *completed)
+static void rpcrdma_sq_retire(struct rpcrdma_link *link, struct rpcrdma_op *completed)
 {
 	struct rpcrdma_sq *sq = &link->sq;
 	struct rpcrdma_op *op, *next;
@@ -77,23 +77,23 @@ static void retire(struct rpcrdma_link *link, struct rpcrdma_op *completed)
 		if (op == completed)
 			break;
 	}
-	post_backlog(link);
+	rpcrdma_post_backlog(link);
 	spin_unlock(&sq->lock);
 
-	finish_ops(link, &retired, true);
+	rpcrdma_finish_ops(link, &retired, true);
 }
 
-static void on_op_completion(struct ib_cq *cq, struct ib_wc *wc)
+static void rpcrdma_on_op_completion(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rpcrdma_link *link = rpcrdma_link_enter_completion(cq, wc);
 
 	if (!link)
 		return;
-	retire(link, container_of(wc->wr_cqe, struct rpcrdma_op, cqe));
+	rpcrdma_sq_retire(link, container_of(wc->wr_cqe, struct rpcrdma_op, cqe));
 	rpcrdma_link_leave(link);
 }
 
-static void on_quiet_completion(struct ib_cq *cq, struct ib_wc *wc)
+static void rpcrdma_on_quiet_completion(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rpcrdma_link *link = rpcrdma_link_enter_completion(cq, wc);
 
@@ -106,7 +106,7 @@ void rpcrdma_sq_init(struct rpcrdma_sq *sq)
 	spin_lock_init(&sq->lock);
 	INIT_LIST_HEAD(&sq->posted);
 	INIT_LIST_HEAD(&sq->backlog);
-	sq->quiet_cqe.done = on_quiet_completion;
+	sq->quiet_cqe.done = rpcrdma_on_quiet_completion;
 }
 
 /**
@@ -122,7 +122,7 @@ u64 rpcrdma_sq_submit(struct rpcrdma_link *link, struct rpcrdma_op *op)
 	struct rpcrdma_sq *sq = &link->sq;
 	u64 ticket;
 
-	op->cqe.done = on_op_completion;
+	op->cqe.done = rpcrdma_on_op_completion;
 	op->nr_wrs = 0;
 	for (struct ib_send_wr *wr = op->first; wr; wr = wr->next) {
 		wr->wr_cqe = &sq->quiet_cqe;
@@ -135,7 +135,7 @@ u64 rpcrdma_sq_submit(struct rpcrdma_link *link, struct rpcrdma_op *op)
 	spin_lock(&sq->lock);
 	ticket = ++sq->nr_submitted;
 	list_add_tail(&op->node, &sq->backlog);
-	post_backlog(link);
+	rpcrdma_post_backlog(link);
 	spin_unlock(&sq->lock);
 	return ticket;
 }
@@ -156,5 +156,5 @@ void rpcrdma_sq_drain(struct rpcrdma_link *link)
 		ib_drain_sq(link->qp);
 	list_splice_tail_init(&sq->posted, &ops);
 	list_splice_tail_init(&sq->backlog, &ops);
-	finish_ops(link, &ops, false);
+	rpcrdma_finish_ops(link, &ops, false);
 }

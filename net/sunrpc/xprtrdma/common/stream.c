@@ -24,13 +24,13 @@ void rpcrdma_stream_limit(const struct rdma_cm_id *id, u32 ms)
 	sock_put(sk);
 }
 
-static bool is_backing_off(const struct sock *sk)
+static bool rpcrdma_is_backing_off(const struct sock *sk)
 {
 	return inet_csk(sk)->icsk_pending == ICSK_TIME_RETRANS && inet_csk(sk)->icsk_backoff &&
 	       time_after(tcp_timeout_expires(sk), jiffies + HZ);
 }
 
-static void retransmit_now(const struct rdma_cm_id *id, u32 heard_within)
+static void rpcrdma_retransmit_now(const struct rdma_cm_id *id, u32 heard_within)
 {
 	struct sock *sk = rdma_stream_get(id);
 
@@ -38,7 +38,7 @@ static void retransmit_now(const struct rdma_cm_id *id, u32 heard_within)
 		return;
 	local_bh_disable();
 	bh_lock_sock(sk);
-	if (!sock_owned_by_user(sk) && is_backing_off(sk) &&
+	if (!sock_owned_by_user(sk) && rpcrdma_is_backing_off(sk) &&
 	    tcp_jiffies32 - inet_csk(sk)->icsk_ack.lrcvtime <= heard_within)
 		inet_csk_reset_xmit_timer(sk, ICSK_TIME_RETRANS, 1, TCP_RTO_MAX);
 	bh_unlock_sock(sk);
@@ -49,11 +49,11 @@ static void retransmit_now(const struct rdma_cm_id *id, u32 heard_within)
 /* The path is known to work again, so cut short the stream's backoff. */
 void rpcrdma_stream_hurry(const struct rdma_cm_id *id)
 {
-	retransmit_now(id, U32_MAX);
+	rpcrdma_retransmit_now(id, U32_MAX);
 }
 
 /* The same, if the peer's data has shown that within the last @ticks jiffies. */
 void rpcrdma_stream_hurry_if_heard(const struct rdma_cm_id *id, u32 ticks)
 {
-	retransmit_now(id, ticks);
+	rpcrdma_retransmit_now(id, ticks);
 }

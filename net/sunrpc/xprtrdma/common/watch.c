@@ -8,7 +8,7 @@
  */
 #include "link.h"
 
-static void on_probed(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
+static void rpcrdma_watch_on_probed(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
 {
 	const struct rpcrdma_cause *cause = &link->cause;
 
@@ -26,7 +26,7 @@ void rpcrdma_watch_probe(struct rpcrdma_link *link)
 		rpcrdma_sq_submit(link, &link->probe);
 }
 
-static void watch(struct work_struct *work)
+static void rpcrdma_watch(struct work_struct *work)
 {
 	struct rpcrdma_link *link = container_of(work, struct rpcrdma_link, watch.work);
 	unsigned long next;
@@ -45,11 +45,11 @@ static void watch(struct work_struct *work)
 
 void rpcrdma_watch_init(struct rpcrdma_link *link)
 {
-	INIT_DELAYED_WORK(&link->watch, watch);
+	INIT_DELAYED_WORK(&link->watch, rpcrdma_watch);
 	link->probe_wr.wr.opcode = IB_WR_RDMA_WRITE;
 	/* The key is not checked, but some iWARP adapters reserve 0. */
 	link->probe_wr.rkey = 1;
 	link->probe.first = &link->probe_wr.wr;
-	link->probe.done = on_probed;
+	link->probe.done = rpcrdma_watch_on_probed;
 	link->probe.signalled = true;
 }

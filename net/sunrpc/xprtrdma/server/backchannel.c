@@ -18,7 +18,7 @@ static const struct rpc_timeout default_timeout = {
 	.to_maxval = 60 * HZ,
 };
 
-static bool complete_call(struct rpc_xprt *xprt, const struct rpcrdma_header *hdr)
+static bool rpcrdma_complete_call(struct rpc_xprt *xprt, const struct rpcrdma_header *hdr)
 {
 	u32 credits = clamp(hdr->credits, 1u, RPCRDMA_SERVER_CALLBACKS);
 	struct rpc_rqst *rqst;
@@ -42,17 +42,17 @@ static bool complete_call(struct rpc_xprt *xprt, const struct rpcrdma_header *hd
 /* @hdr carries an RPC reply.  One that cannot be used is dropped. */
 void rpcrdma_backchannel_receive(struct rpcrdma_conn *conn, const struct rpcrdma_header *hdr)
 {
-	/* Pairs with setup(). */
+	/* Pairs with rpcrdma_svc_bc_setup(). */
 	struct rpc_xprt *xprt = smp_load_acquire(&conn->xprt.xpt_bc_xprt);
 
 	if (hdr->body_size < SHORTEST_REPLY || rpcrdma_has_chunks(hdr))
 		rdma_flight_count(conn->link.net, RDMA_REASON_RPC_BAD_MESSAGE);
-	else if (!xprt || !complete_call(xprt, hdr))
+	else if (!xprt || !rpcrdma_complete_call(xprt, hdr))
 		rdma_flight_count(conn->link.net, RDMA_REASON_RPC_UNKNOWN_XID);
 }
 
 /* Whoever makes callbacks holds a reference to the connection. */
-static int send_request(struct rpc_rqst *rqst)
+static int rpcrdma_svc_bc_send_request(struct rpc_rqst *rqst)
 {
 	struct rpc_xprt *xprt = rqst->rq_xprt;
 	struct rpcrdma_link *link = &to_conn(xprt->bc_xprt)->link;
@@ -71,18 +71,18 @@ static int send_request(struct rpc_rqst *rqst)
 }
 
 /* Only the client can connect. */
-static void refuse_connect(struct rpc_xprt *xprt, struct rpc_task *task)
+static void rpcrdma_refuse_connect(struct rpc_xprt *xprt, struct rpc_task *task)
 {
 	xprt_clear_connecting(xprt);
 	xprt_wake_pending_tasks(xprt, -ECONNREFUSED);
 }
 
-static void inject_disconnect(struct rpc_xprt *xprt)
+static void rpcrdma_svc_bc_inject_disconnect(struct rpc_xprt *xprt)
 {
 	rpcrdma_link_drop(&to_conn(xprt->bc_xprt)->link, RDMA_REASON_RPC_INJECTED, 0);
 }
 
-static void destroy(struct rpc_xprt *xprt)
+static void rpcrdma_svc_bc_destroy(struct rpc_xprt *xprt)
 {
 	rpcrdma_address_free(xprt);
 	xprt_free(xprt);
@@ -94,18 +94,18 @@ static const struct rpc_xprt_ops ops = {
 	.free_slot = xprt_free_slot,
 	.buf_alloc = rpcrdma_rpc_buffer_alloc,
 	.buf_free = rpcrdma_rpc_buffer_free,
-	.connect = refuse_connect,
+	.connect = rpcrdma_refuse_connect,
 	.reserve_xprt = xprt_reserve_xprt_cong,
-	.send_request = send_request,
+	.send_request = rpcrdma_svc_bc_send_request,
 	.release_xprt = xprt_release_xprt_cong,
 	.wait_for_reply_request = xprt_wait_for_reply_request_def,
 	.release_request = xprt_release_rqst_cong,
-	.inject_disconnect = inject_disconnect,
+	.inject_disconnect = rpcrdma_svc_bc_inject_disconnect,
 	.close = xprt_disconnect_done,
-	.destroy = destroy,
+	.destroy = rpcrdma_svc_bc_destroy,
 };
 
-static struct rpc_xprt *setup(struct xprt_create *args)
+static struct rpc_xprt *rpcrdma_svc_bc_setup(struct xprt_create *args)
 {
 	struct rpc_xprt *xprt = xprt_alloc(args->net, sizeof(*xprt), RPCRDMA_SERVER_CALLBACKS,
 					   RPCRDMA_SERVER_CALLBACKS);
@@ -138,6 +138,6 @@ struct xprt_class rpcrdma_backchannel_class = {
 	.name = "rdma backchannel",
 	.ident = XPRT_TRANSPORT_BC_RDMA,
 	.owner = THIS_MODULE,
-	.setup = setup,
+	.setup = rpcrdma_svc_bc_setup,
 	.netid = { "" },
 };

@@ -25,7 +25,7 @@ static unsigned int idle_probe_s = 360;
 module_param(idle_probe_s, uint, 0644);
 MODULE_PARM_DESC(idle_probe_s, "Seconds of silence after which the server probes a client");
 
-static u32 idle_limit_ms(void)
+static u32 rpcrdma_idle_limit_ms(void)
 {
 	return clamp(READ_ONCE(idle_probe_s), 1u, 86400u) * MSEC_PER_SEC;
 }
@@ -35,13 +35,13 @@ static u32 idle_limit_ms(void)
  * way to recall a delegation.  So the probe waits until a live client would long
  * have renewed its lease or closed.
  */
-static unsigned long on_watch(struct rpcrdma_link *link, bool heard)
+static unsigned long rpcrdma_conn_on_watch(struct rpcrdma_link *link, bool heard)
 {
 	struct rpcrdma_conn *conn = link_to_conn(link);
 
 	if (heard) {
 		conn->quiet_since = jiffies;
-	} else if (jiffies - conn->quiet_since >= msecs_to_jiffies(idle_limit_ms())) {
+	} else if (jiffies - conn->quiet_since >= msecs_to_jiffies(rpcrdma_idle_limit_ms())) {
 		conn->quiet_since = jiffies;
 		rpcrdma_watch_probe(link);
 	}
@@ -53,7 +53,7 @@ static unsigned long on_watch(struct rpcrdma_link *link, bool heard)
 }
 
 /* Any context. */
-static void on_cq_event(struct ib_cq *cq, void *link)
+static void rpcrdma_on_cq_event(struct ib_cq *cq, void *link)
 {
 	struct svc_xprt *xprt = &link_to_conn(link)->xprt;
 
@@ -63,13 +63,13 @@ static void on_cq_event(struct ib_cq *cq, void *link)
 	svc_xprt_enqueue(xprt);
 }
 
-static void on_received(struct rpcrdma_link *link, struct rpcrdma_recv *recv)
+static void rpcrdma_conn_on_received(struct rpcrdma_link *link, struct rpcrdma_recv *recv)
 {
 	rpcrdma_count(RPCRDMA_COUNT_RECV, 1);
 	list_add_tail(&recv->node, &link_to_conn(link)->arrived);
 }
 
-static void on_fenced(struct rpcrdma_link *link)
+static void rpcrdma_conn_on_fenced(struct rpcrdma_link *link)
 {
 	struct rpcrdma_conn *conn = link_to_conn(link);
 	struct rpcrdma_request *request, *next;
@@ -80,7 +80,7 @@ static void on_fenced(struct rpcrdma_link *link)
 }
 
 /* sunrpc leaves XPT_BUSY set on a connection that it has not met or has deleted. */
-static void on_gone(struct rpcrdma_link *link)
+static void rpcrdma_conn_on_gone(struct rpcrdma_link *link)
 {
 	struct svc_xprt *xprt = &link_to_conn(link)->xprt;
 
@@ -90,22 +90,22 @@ static void on_gone(struct rpcrdma_link *link)
 
 static const struct rpcrdma_role server_role = {
 	.passive = true,
-	.on_cq_event = on_cq_event,
-	.watch = on_watch,
-	.received = on_received,
-	.fenced = on_fenced,
-	.gone = on_gone,
+	.on_cq_event = rpcrdma_on_cq_event,
+	.watch = rpcrdma_conn_on_watch,
+	.received = rpcrdma_conn_on_received,
+	.fenced = rpcrdma_conn_on_fenced,
+	.gone = rpcrdma_conn_on_gone,
 };
 
-static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+static int rpcrdma_conn_on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	if (event->event == RDMA_CM_EVENT_ESTABLISHED)
-		rpcrdma_stream_limit(id, idle_limit_ms());
+		rpcrdma_stream_limit(id, rpcrdma_idle_limit_ms());
 	rpcrdma_link_on_event(id->context, id, event);
 	return 0;
 }
 
-static void set_addresses(struct rpcrdma_conn *conn, struct rdma_addr *addr)
+static void rpcrdma_set_addresses(struct rpcrdma_conn *conn, struct rdma_addr *addr)
 {
 	struct sockaddr *local = (struct sockaddr *)&addr->src_addr;
 	struct sockaddr *peer = (struct sockaddr *)&addr->dst_addr;
@@ -147,15 +147,15 @@ struct rpcrdma_conn *rpcrdma_conn_create(struct svc_xprt *listener, struct rdma_
 	rpcrdma_link_init(&conn->link, &server_role, listener->xpt_net, inline_size, inline_size);
 	conn->link.id = id;
 	id->context = &conn->link;
-	id->event_handler = on_event;
-	set_addresses(conn, &id->route.addr);
+	id->event_handler = rpcrdma_conn_on_event;
+	rpcrdma_set_addresses(conn, &id->route.addr);
 	rpcrdma_link_agree(&conn->link, &event->param.conn);
 	rpcrdma_link_on_event(&conn->link, id, event);
 	rpcrdma_link_leave(&conn->link);
 	return conn;
 }
 
-static struct rpcrdma_sizing size_for(struct rdma_cm_id *id, u32 max_pages)
+static struct rpcrdma_sizing rpcrdma_size_for(struct rdma_cm_id *id, u32 max_pages)
 {
 	const struct ib_device_attr *limits = &id->device->attrs;
 	u32 sge = clamp_t(u32, READ_ONCE(max_send_sge), 1, limits->max_send_sge);
@@ -175,10 +175,11 @@ static struct rpcrdma_sizing size_for(struct rdma_cm_id *id, u32 max_pages)
 	};
 }
 
-static int build_and_accept(struct rpcrdma_conn *conn)
+static int rpcrdma_build_and_accept(struct rpcrdma_conn *conn)
 {
 	struct rpcrdma_link *link = &conn->link;
-	struct rpcrdma_sizing sizing = size_for(link->id, svc_serv_maxpages(conn->xprt.xpt_server));
+	struct rpcrdma_sizing sizing =
+		rpcrdma_size_for(link->id, svc_serv_maxpages(conn->xprt.xpt_server));
 	u8 terms[RPCRDMA_PRIVATE_DATA_SIZE + RPCRDMA_IDENTITY_SIZE];
 	const char *host = utsname()->nodename;
 	/* We expose no memory, so the client gets no responder resources. */
@@ -219,7 +220,7 @@ bool rpcrdma_conn_accept(struct rpcrdma_conn *conn)
 	if (!rpcrdma_link_enter(link))
 		return false;
 	conn->quiet_since = jiffies;
-	err = build_and_accept(conn);
+	err = rpcrdma_build_and_accept(conn);
 	if (err)
 		rpcrdma_link_fail(link, rpcrdma_setup_cause(err));
 	else
@@ -242,6 +243,6 @@ void rpcrdma_conn_refuse(struct rpcrdma_conn *conn, const struct rpcrdma_header 
 	enum rpcrdma_error error = reason == RDMA_REASON_RPC_BAD_VERSION ? RPCRDMA_ERR_VERS :
 									   RPCRDMA_ERR_CHUNK;
 
-	rpcrdma_link_complain(&conn->link, reason, error, what);
+	rpcrdma_link_report(&conn->link, reason, error, what);
 	rpcrdma_send_error(&conn->link, hdr, conn->credits, error);
 }

@@ -18,17 +18,17 @@ struct walk {
 	u32 base_used;
 };
 
-static bool base_is_chunk(const struct rpcrdma_header *hdr)
+static bool rpcrdma_base_is_chunk(const struct rpcrdma_header *hdr)
 {
 	return hdr->nr_reads && !hdr->reads[0].position;
 }
 
-static u32 base_size(const struct rpcrdma_header *hdr)
+static u32 rpcrdma_base_size(const struct rpcrdma_header *hdr)
 {
-	return base_is_chunk(hdr) ? hdr->reads[0].length : hdr->body_size;
+	return rpcrdma_base_is_chunk(hdr) ? hdr->reads[0].length : hdr->body_size;
 }
 
-static u32 padding(u32 size)
+static u32 rpcrdma_layout_padding(u32 size)
 {
 	return -size & 3;
 }
@@ -43,18 +43,18 @@ static u32 padding(u32 size)
  */
 u32 rpcrdma_call_size(const struct rpcrdma_header *hdr, u32 limit)
 {
-	u64 base_left = base_size(hdr);
+	u64 base_left = rpcrdma_base_size(hdr);
 	u64 size = 0;
 
 	if (base_left < RPCRDMA_RPC_PREFIX)
 		return 0;
-	for (u32 i = base_is_chunk(hdr); i < hdr->nr_reads; i++) {
+	for (u32 i = rpcrdma_base_is_chunk(hdr); i < hdr->nr_reads; i++) {
 		const struct rpcrdma_chunk *chunk = &hdr->reads[i];
 
 		if (chunk->position < size || chunk->position - size > base_left)
 			return 0;
 		base_left -= chunk->position - size;
-		size = (u64)chunk->position + chunk->length + padding(chunk->length);
+		size = (u64)chunk->position + chunk->length + rpcrdma_layout_padding(chunk->length);
 	}
 	size += base_left;
 	return size <= limit ? size : 0;
@@ -72,7 +72,8 @@ u32 rpcrdma_call_head(const struct rpcrdma_header *hdr, u32 size)
 	return size;
 }
 
-static void emit(struct walk *walk, enum rpcrdma_source source, struct rpcrdma_segment from)
+static void rpcrdma_layout_emit(struct walk *walk, enum rpcrdma_source source,
+				struct rpcrdma_segment from)
 {
 	struct rpcrdma_part part = { source, walk->position, from };
 
@@ -82,7 +83,8 @@ static void emit(struct walk *walk, enum rpcrdma_source source, struct rpcrdma_s
 	walk->position += from.length;
 }
 
-static void emit_chunk(struct walk *walk, const struct rpcrdma_chunk *chunk, u32 skip, u32 size)
+static void rpcrdma_emit_chunk(struct walk *walk, const struct rpcrdma_chunk *chunk, u32 skip,
+			       u32 size)
 {
 	for (u32 i = 0; size && i < chunk->nr_segments; i++) {
 		struct rpcrdma_segment from = rpcrdma_chunk_segment(walk->hdr, chunk, i);
@@ -97,17 +99,18 @@ static void emit_chunk(struct walk *walk, const struct rpcrdma_chunk *chunk, u32
 		if (from.length > size)
 			from.length = size;
 		size -= from.length;
-		emit(walk, RPCRDMA_FROM_PEER, from);
+		rpcrdma_layout_emit(walk, RPCRDMA_FROM_PEER, from);
 	}
 }
 
-static void emit_base(struct walk *walk, u32 size)
+static void rpcrdma_emit_base(struct walk *walk, u32 size)
 {
-	if (base_is_chunk(walk->hdr))
-		emit_chunk(walk, walk->hdr->reads, walk->base_used, size);
+	if (rpcrdma_base_is_chunk(walk->hdr))
+		rpcrdma_emit_chunk(walk, walk->hdr->reads, walk->base_used, size);
 	else
-		emit(walk, RPCRDMA_FROM_BODY,
-		     (struct rpcrdma_segment){ .length = size, .offset = walk->base_used });
+		rpcrdma_layout_emit(walk, RPCRDMA_FROM_BODY,
+				    (struct rpcrdma_segment){ .length = size,
+							      .offset = walk->base_used });
 	walk->base_used += size;
 }
 
@@ -116,13 +119,14 @@ void rpcrdma_call_parts(const struct rpcrdma_header *hdr, rpcrdma_part_fn visit,
 {
 	struct walk walk = { .hdr = hdr, .visit = visit, .arg = arg };
 
-	for (u32 i = base_is_chunk(hdr); i < hdr->nr_reads; i++) {
+	for (u32 i = rpcrdma_base_is_chunk(hdr); i < hdr->nr_reads; i++) {
 		const struct rpcrdma_chunk *chunk = &hdr->reads[i];
 
-		emit_base(&walk, chunk->position - walk.position);
-		emit_chunk(&walk, chunk, 0, chunk->length);
-		emit(&walk, RPCRDMA_FROM_PADDING,
-		     (struct rpcrdma_segment){ .length = padding(chunk->length) });
+		rpcrdma_emit_base(&walk, chunk->position - walk.position);
+		rpcrdma_emit_chunk(&walk, chunk, 0, chunk->length);
+		rpcrdma_layout_emit(&walk, RPCRDMA_FROM_PADDING,
+				    (struct rpcrdma_segment){
+					    .length = rpcrdma_layout_padding(chunk->length) });
 	}
-	emit_base(&walk, base_size(hdr) - walk.base_used);
+	rpcrdma_emit_base(&walk, rpcrdma_base_size(hdr) - walk.base_used);
 }

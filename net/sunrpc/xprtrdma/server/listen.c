@@ -32,13 +32,13 @@ struct rpcrdma_listener {
 	unsigned int queued;
 };
 
-static struct rpcrdma_listener *to_listener(struct svc_xprt *xprt)
+static struct rpcrdma_listener *rpcrdma_to_listener(struct svc_xprt *xprt)
 {
 	return container_of(xprt, struct rpcrdma_listener, xprt);
 }
 
 /* Requests time out oldest first, so those that were given up are at the front. */
-static void prune_queue(struct rpcrdma_listener *listener)
+static void rpcrdma_prune_queue(struct rpcrdma_listener *listener)
 {
 	struct rpcrdma_conn *conn, *next;
 	LIST_HEAD(dead);
@@ -56,12 +56,12 @@ static void prune_queue(struct rpcrdma_listener *listener)
 }
 
 /* -ENOMEM makes rdma_cm drop the request quietly, so that the client tries again. */
-static int on_request(struct rpcrdma_listener *listener, struct rdma_cm_id *id,
-		      const struct rdma_cm_event *event)
+static int rpcrdma_listener_on_request(struct rpcrdma_listener *listener, struct rdma_cm_id *id,
+				       const struct rdma_cm_event *event)
 {
 	struct rpcrdma_conn *conn;
 
-	prune_queue(listener);
+	rpcrdma_prune_queue(listener);
 	if (READ_ONCE(listener->queued) >= MAX_QUEUED)
 		return -ENOMEM;
 	conn = rpcrdma_conn_create(&listener->xprt, id, event);
@@ -77,13 +77,13 @@ static int on_request(struct rpcrdma_listener *listener, struct rdma_cm_id *id,
 	return 0;
 }
 
-static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+static int rpcrdma_listener_on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct rpcrdma_listener *listener = id->context;
 
 	switch (event->event) {
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
-		return on_request(listener, id, event);
+		return rpcrdma_listener_on_request(listener, id, event);
 	case RDMA_CM_EVENT_ADDR_CHANGE:
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		mod_delayed_work(system_long_wq, &listener->relisten, 0);
@@ -93,14 +93,15 @@ static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	}
 }
 
-static int start_listening(struct rpcrdma_listener *listener)
+static int rpcrdma_start_listening(struct rpcrdma_listener *listener)
 {
 	struct svc_xprt *xprt = &listener->xprt;
 	struct rdma_cm_id *id;
 	int err;
 
 	lockdep_assert_held(&listener->id_mutex);
-	id = rdma_create_id(xprt->xpt_net, on_event, listener, RDMA_PS_TCP, IB_QPT_RC);
+	id = rdma_create_id(xprt->xpt_net, rpcrdma_listener_on_event, listener, RDMA_PS_TCP,
+			    IB_QPT_RC);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	rdma_try(rdma_set_reporting, id, RDMA_REPORT_SHARED);
@@ -121,7 +122,7 @@ static int start_listening(struct rpcrdma_listener *listener)
 	return 0;
 }
 
-static void stop_listening(struct rpcrdma_listener *listener)
+static void rpcrdma_stop_listening(struct rpcrdma_listener *listener)
 {
 	lockdep_assert_held(&listener->id_mutex);
 	if (listener->id)
@@ -129,18 +130,18 @@ static void stop_listening(struct rpcrdma_listener *listener)
 	listener->id = NULL;
 }
 
-static void relisten(struct work_struct *work)
+static void rpcrdma_listener_relisten(struct work_struct *work)
 {
 	struct rpcrdma_listener *listener =
 		container_of(work, struct rpcrdma_listener, relisten.work);
 
 	guard(mutex)(&listener->id_mutex);
-	stop_listening(listener);
-	if (start_listening(listener))
+	rpcrdma_stop_listening(listener);
+	if (rpcrdma_start_listening(listener))
 		queue_delayed_work(system_long_wq, &listener->relisten, RELISTEN_INTERVAL);
 }
 
-static struct rpcrdma_conn *dequeue(struct rpcrdma_listener *listener)
+static struct rpcrdma_conn *rpcrdma_listener_dequeue(struct rpcrdma_listener *listener)
 {
 	struct rpcrdma_conn *conn;
 
@@ -155,20 +156,20 @@ static struct rpcrdma_conn *dequeue(struct rpcrdma_listener *listener)
 	return conn;
 }
 
-static void close_listener(struct rpcrdma_listener *listener)
+static void rpcrdma_close_listener(struct rpcrdma_listener *listener)
 {
 	struct rpcrdma_conn *conn;
 
 	disable_delayed_work_sync(&listener->relisten);
 	scoped_guard(mutex, &listener->id_mutex)
-		stop_listening(listener);
-	while ((conn = dequeue(listener)))
+		rpcrdma_stop_listening(listener);
+	while ((conn = rpcrdma_listener_dequeue(listener)))
 		rpcrdma_conn_discard(conn);
 	rpcrdma_pages_drain();
 }
 
-static struct svc_xprt *create_listener(struct svc_serv *serv, struct net *net,
-					struct sockaddr *addr, int addr_size, int flags)
+static struct svc_xprt *rpcrdma_create_listener(struct svc_serv *serv, struct net *net,
+						struct sockaddr *addr, int addr_size, int flags)
 {
 	struct rpcrdma_listener *listener;
 	struct svc_xprt *xprt;
@@ -179,7 +180,7 @@ static struct svc_xprt *create_listener(struct svc_serv *serv, struct net *net,
 	listener = kzalloc(sizeof(*listener), GFP_KERNEL);
 	if (!listener)
 		return ERR_PTR(-ENOMEM);
-	INIT_DELAYED_WORK(&listener->relisten, relisten);
+	INIT_DELAYED_WORK(&listener->relisten, rpcrdma_listener_relisten);
 	mutex_init(&listener->id_mutex);
 	spin_lock_init(&listener->lock);
 	INIT_LIST_HEAD(&listener->queue);
@@ -191,9 +192,9 @@ static struct svc_xprt *create_listener(struct svc_serv *serv, struct net *net,
 	svc_xprt_set_local(xprt, addr, addr_size);
 
 	scoped_guard(mutex, &listener->id_mutex)
-		err = start_listening(listener);
+		err = rpcrdma_start_listening(listener);
 	if (err) {
-		close_listener(listener);
+		rpcrdma_close_listener(listener);
 		/* Both the last put and our caller drop a module reference. */
 		__module_get(THIS_MODULE);
 		svc_xprt_put(xprt);
@@ -202,9 +203,9 @@ static struct svc_xprt *create_listener(struct svc_serv *serv, struct net *net,
 	return xprt;
 }
 
-static struct svc_xprt *xprt_accept(struct svc_xprt *xprt)
+static struct svc_xprt *rpcrdma_xprt_accept(struct svc_xprt *xprt)
 {
-	struct rpcrdma_conn *conn = dequeue(to_listener(xprt));
+	struct rpcrdma_conn *conn = rpcrdma_listener_dequeue(rpcrdma_to_listener(xprt));
 
 	if (!conn)
 		return NULL;
@@ -218,43 +219,43 @@ static struct svc_xprt *xprt_accept(struct svc_xprt *xprt)
 }
 
 /* Replies never wait for room; recvfrom holds back new calls instead. */
-static int xprt_has_wspace(struct svc_xprt *xprt)
+static int rpcrdma_xprt_has_wspace(struct svc_xprt *xprt)
 {
 	return 1;
 }
 
-static void xprt_release_ctxt(struct svc_xprt *xprt, void *request)
+static void rpcrdma_xprt_release_ctxt(struct svc_xprt *xprt, void *request)
 {
 	rpcrdma_request_free(request);
 }
 
-static void xprt_detach(struct svc_xprt *xprt)
+static void rpcrdma_xprt_detach(struct svc_xprt *xprt)
 {
 	if (test_bit(XPT_LISTENER, &xprt->xpt_flags))
-		close_listener(to_listener(xprt));
+		rpcrdma_close_listener(rpcrdma_to_listener(xprt));
 	else
 		rpcrdma_link_close(&to_conn(xprt)->link);
 }
 
-static void xprt_free_memory(struct svc_xprt *xprt)
+static void rpcrdma_xprt_free_memory(struct svc_xprt *xprt)
 {
 	if (test_bit(XPT_LISTENER, &xprt->xpt_flags))
-		kfree(to_listener(xprt));
+		kfree(rpcrdma_to_listener(xprt));
 	else
 		kfree(to_conn(xprt));
 }
 
 static const struct svc_xprt_ops ops = {
-	.xpo_create = create_listener,
-	.xpo_accept = xprt_accept,
-	.xpo_has_wspace = xprt_has_wspace,
+	.xpo_create = rpcrdma_create_listener,
+	.xpo_accept = rpcrdma_xprt_accept,
+	.xpo_has_wspace = rpcrdma_xprt_has_wspace,
 	.xpo_recvfrom = rpcrdma_recvfrom,
 	.xpo_result_payload = rpcrdma_result_payload,
 	.xpo_sendto = rpcrdma_sendto,
-	.xpo_release_ctxt = xprt_release_ctxt,
-	.xpo_kill_temp_xprt = xprt_detach,
-	.xpo_detach = xprt_detach,
-	.xpo_free = xprt_free_memory,
+	.xpo_release_ctxt = rpcrdma_xprt_release_ctxt,
+	.xpo_kill_temp_xprt = rpcrdma_xprt_detach,
+	.xpo_detach = rpcrdma_xprt_detach,
+	.xpo_free = rpcrdma_xprt_free_memory,
 	SVC_XPRT_OLDER_OPS
 };
 

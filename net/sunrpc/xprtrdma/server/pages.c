@@ -22,7 +22,7 @@ struct page_ring {
 static struct page_ring __percpu *rings;
 
 /* Fill a prefix of @pages from the ring; return its length. */
-static u32 reuse(struct page_ring *ring, struct page **pages, u32 count)
+static u32 rpcrdma_pages_reuse(struct page_ring *ring, struct page **pages, u32 count)
 {
 	int node = numa_mem_id();
 	u32 found = 0;
@@ -48,7 +48,7 @@ static u32 reuse(struct page_ring *ring, struct page **pages, u32 count)
 	return found;
 }
 
-static void remember(struct page_ring *ring, struct page **pages, u32 count)
+static void rpcrdma_pages_remember(struct page_ring *ring, struct page **pages, u32 count)
 {
 	guard(spinlock)(&ring->lock);
 	for (u32 i = 0; i < count && kfifo_put(&ring->pages, pages[i]); i++)
@@ -67,7 +67,7 @@ static void remember(struct page_ring *ring, struct page **pages, u32 count)
 bool rpcrdma_pages_get(struct page **pages, u32 count)
 {
 	struct page_ring *ring = raw_cpu_ptr(rings);
-	u32 reused = reuse(ring, pages, count);
+	u32 reused = rpcrdma_pages_reuse(ring, pages, count);
 	u32 filled = reused;
 
 	while (filled < count) {
@@ -78,7 +78,7 @@ bool rpcrdma_pages_get(struct page **pages, u32 count)
 			return false;
 	}
 	if (reused < count)
-		remember(ring, pages + reused, count - reused);
+		rpcrdma_pages_remember(ring, pages + reused, count - reused);
 	return true;
 }
 

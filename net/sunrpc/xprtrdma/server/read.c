@@ -16,7 +16,7 @@ void rpcrdma_request_free(struct rpcrdma_request *request)
 	kfree(request);
 }
 
-static bool alloc_call(struct rpcrdma_request *request, u32 size)
+static bool rpcrdma_alloc_call(struct rpcrdma_request *request, u32 size)
 {
 	u32 head = min_t(u32, rpcrdma_call_head(&request->hdr, size), PAGE_SIZE);
 	u32 count = 1 + DIV_ROUND_UP(size - head, PAGE_SIZE);
@@ -48,14 +48,14 @@ struct rpcrdma_request *rpcrdma_request_create(const struct rpcrdma_header *hdr,
 	request->hdr.wire = request->message;
 	request->pages = NULL;
 	request->nr_results = 0;
-	if (hdr->nr_reads && !alloc_call(request, size)) {
+	if (hdr->nr_reads && !rpcrdma_alloc_call(request, size)) {
 		rpcrdma_request_free(request);
 		return NULL;
 	}
 	return request;
 }
 
-static void place_part(const struct rpcrdma_part *part, void *arg)
+static void rpcrdma_place_part(const struct rpcrdma_part *part, void *arg)
 {
 	struct rpcrdma_request *request = arg;
 	void *body = (void *)rpcrdma_body(&request->hdr);
@@ -69,7 +69,7 @@ static void place_part(const struct rpcrdma_part *part, void *arg)
 			       part->from.length);
 }
 
-static void fetch_part(const struct rpcrdma_part *part, void *arg)
+static void rpcrdma_fetch_part(const struct rpcrdma_part *part, void *arg)
 {
 	struct rpcrdma_request *request = arg;
 
@@ -78,23 +78,24 @@ static void fetch_part(const struct rpcrdma_part *part, void *arg)
 }
 
 /* The local parts go in last: they share cache lines with what the device wrote. */
-static void make_ready(struct rpcrdma_conn *conn, struct rpcrdma_request *request)
+static void rpcrdma_make_ready(struct rpcrdma_conn *conn, struct rpcrdma_request *request)
 {
 	rpcrdma_transfer_free(&conn->link, request->transfer);
-	rpcrdma_call_parts(&request->hdr, place_part, request);
+	rpcrdma_call_parts(&request->hdr, rpcrdma_place_part, request);
 	list_add_tail(&request->op.node, &conn->ready);
 }
 
 /* After a failure the teardown frees the ready list, and nobody reads it. */
-static void on_read(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
+static void rpcrdma_request_on_read(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
 {
 	struct rpcrdma_conn *conn = link_to_conn(link);
 
 	conn->nr_reading--;
-	make_ready(conn, container_of(op, struct rpcrdma_request, op));
+	rpcrdma_make_ready(conn, container_of(op, struct rpcrdma_request, op));
 }
 
-static struct ib_send_wr *prepare_reads(struct rpcrdma_conn *conn, struct rpcrdma_request *request)
+static struct ib_send_wr *rpcrdma_prepare_reads(struct rpcrdma_conn *conn,
+						struct rpcrdma_request *request)
 {
 	const struct rpcrdma_header *hdr = &request->hdr;
 	u32 runs = hdr->nr_reads;
@@ -105,24 +106,24 @@ static struct ib_send_wr *prepare_reads(struct rpcrdma_conn *conn, struct rpcrdm
 						    request->call.len, runs);
 	if (!request->transfer)
 		return ERR_PTR(-ENOMEM);
-	rpcrdma_call_parts(hdr, fetch_part, request);
+	rpcrdma_call_parts(hdr, rpcrdma_fetch_part, request);
 	return rpcrdma_transfer_map(&conn->link, request->transfer, NULL);
 }
 
 /* Start the Reads of a new request, or of the stalled one.  Takes over @request. */
 void rpcrdma_request_read(struct rpcrdma_conn *conn, struct rpcrdma_request *request)
 {
-	struct ib_send_wr *first = prepare_reads(conn, request);
+	struct ib_send_wr *first = rpcrdma_prepare_reads(conn, request);
 
 	conn->stalled = NULL;
 	if (!first) {
 		/* Every chunk was empty. */
-		make_ready(conn, request);
+		rpcrdma_make_ready(conn, request);
 		return;
 	}
 	if (!IS_ERR(first)) {
 		request->op = (struct rpcrdma_op){
-			.done = on_read,
+			.done = rpcrdma_request_on_read,
 			.first = first,
 			.signalled = true,
 		};

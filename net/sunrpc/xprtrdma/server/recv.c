@@ -13,21 +13,21 @@
 #define POLL_BUDGET 64
 
 /* Returns whether completions may remain that will raise no interrupt. */
-static bool poll_completions(struct rpcrdma_link *link)
+static bool rpcrdma_poll_completions(struct rpcrdma_link *link)
 {
 	return ib_process_cq_direct(link->cq, POLL_BUDGET) >= POLL_BUDGET ||
 	       ib_req_notify_cq(link->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0;
 }
 
 /* Whatever makes this false for a waiting message ends with a completion. */
-static bool may_take_message(struct rpcrdma_conn *conn)
+static bool rpcrdma_may_take_message(struct rpcrdma_conn *conn)
 {
 	return !list_empty(&conn->arrived) && !conn->stalled &&
 	       conn->nr_reading < conn->credits && !rpcrdma_sq_is_full(&conn->link.sq);
 }
 
 /* Lay the call out in the thread's own pages, as the socket transports do. */
-static void copy_call(struct svc_rqst *rqstp, const struct rpcrdma_header *hdr)
+static void rpcrdma_copy_call(struct svc_rqst *rqstp, const struct rpcrdma_header *hdr)
 {
 	struct xdr_buf *arg = &rqstp->rq_arg;
 
@@ -40,8 +40,8 @@ static void copy_call(struct svc_rqst *rqstp, const struct rpcrdma_header *hdr)
 }
 
 /* Returns whether the thread now has a call. */
-static bool handle_call(struct rpcrdma_conn *conn, struct svc_rqst *rqstp,
-			const struct rpcrdma_header *hdr)
+static bool rpcrdma_handle_call(struct rpcrdma_conn *conn, struct svc_rqst *rqstp,
+				const struct rpcrdma_header *hdr)
 {
 	u32 size = rpcrdma_call_size(hdr, rqstp->rq_server->sv_max_mesg);
 	struct rpcrdma_request *request = NULL;
@@ -62,14 +62,14 @@ static bool handle_call(struct rpcrdma_conn *conn, struct svc_rqst *rqstp,
 		rpcrdma_request_read(conn, request);
 		return false;
 	}
-	copy_call(rqstp, hdr);
+	rpcrdma_copy_call(rqstp, hdr);
 	rqstp->rq_xprt_ctxt = request;
 	return true;
 }
 
 /* Returns whether the thread now has a call. */
-static bool handle_message(struct rpcrdma_conn *conn, struct svc_rqst *rqstp,
-			   const struct rpcrdma_recv *recv)
+static bool rpcrdma_svc_handle_message(struct rpcrdma_conn *conn, struct svc_rqst *rqstp,
+				       const struct rpcrdma_recv *recv)
 {
 	struct rpcrdma_header hdr;
 
@@ -94,22 +94,22 @@ static bool handle_message(struct rpcrdma_conn *conn, struct svc_rqst *rqstp,
 		rpcrdma_backchannel_receive(conn, &hdr);
 		return false;
 	}
-	return handle_call(conn, rqstp, &hdr);
+	return rpcrdma_handle_call(conn, rqstp, &hdr);
 }
 
-static bool take_message(struct rpcrdma_conn *conn, struct svc_rqst *rqstp)
+static bool rpcrdma_take_message(struct rpcrdma_conn *conn, struct svc_rqst *rqstp)
 {
 	struct rpcrdma_recv *recv = list_first_entry(&conn->arrived, struct rpcrdma_recv, node);
 	bool taken;
 
 	list_del(&recv->node);
-	taken = handle_message(conn, rqstp, recv);
+	taken = rpcrdma_svc_handle_message(conn, rqstp, recv);
 	rpcrdma_recv_post(&conn->link, recv);
 	return taken;
 }
 
 /* The call stays in the request's pages, which leaves the thread's for the reply. */
-static bool take_ready(struct rpcrdma_conn *conn, struct svc_rqst *rqstp)
+static bool rpcrdma_take_ready(struct rpcrdma_conn *conn, struct svc_rqst *rqstp)
 {
 	struct rpcrdma_request *request =
 		list_first_entry(&conn->ready, struct rpcrdma_request, op.node);
@@ -126,9 +126,9 @@ static bool take_ready(struct rpcrdma_conn *conn, struct svc_rqst *rqstp)
 	return true;
 }
 
-static bool find_call(struct rpcrdma_conn *conn, struct svc_rqst *rqstp)
+static bool rpcrdma_find_call(struct rpcrdma_conn *conn, struct svc_rqst *rqstp)
 {
-	bool more = poll_completions(&conn->link);
+	bool more = rpcrdma_poll_completions(&conn->link);
 	bool found = false;
 
 	if (conn->stalled)
@@ -136,14 +136,14 @@ static bool find_call(struct rpcrdma_conn *conn, struct svc_rqst *rqstp)
 
 	while (!found && !rpcrdma_link_is_down(&conn->link)) {
 		if (!list_empty(&conn->ready))
-			found = take_ready(conn, rqstp);
-		else if (may_take_message(conn))
-			found = take_message(conn, rqstp);
+			found = rpcrdma_take_ready(conn, rqstp);
+		else if (rpcrdma_may_take_message(conn))
+			found = rpcrdma_take_message(conn, rqstp);
 		else
 			break;
 	}
 	/* Another thread is woken only if there is work for it. */
-	if (more || !list_empty(&conn->ready) || may_take_message(conn))
+	if (more || !list_empty(&conn->ready) || rpcrdma_may_take_message(conn))
 		set_bit(XPT_DATA, &conn->xprt.xpt_flags);
 	return found;
 }
@@ -161,7 +161,7 @@ int rpcrdma_recvfrom(struct svc_rqst *rqstp)
 	smp_mb__after_atomic();
 
 	if (rpcrdma_link_enter(&conn->link)) {
-		found = find_call(conn, rqstp);
+		found = rpcrdma_find_call(conn, rqstp);
 		rpcrdma_link_leave(&conn->link);
 	}
 	svc_xprt_received(xprt);

@@ -40,7 +40,7 @@ int rpcrdma_result_payload(struct svc_rqst *rqstp, unsigned int offset, unsigned
 	return 0;
 }
 
-static bool follows_own_length(const struct xdr_buf *buf, struct rpcrdma_range result)
+static bool rpcrdma_follows_own_length(const struct xdr_buf *buf, struct rpcrdma_range result)
 {
 	u32 word;
 
@@ -53,15 +53,15 @@ static bool follows_own_length(const struct xdr_buf *buf, struct rpcrdma_range r
  * A result may since have been cut from the reply, or encrypted, and then it is
  * not placed.  NFSv4 READLINK marks its length word in place of its text.
  */
-static bool locate_result(const struct xdr_buf *buf, struct rpcrdma_range *result)
+static bool rpcrdma_locate_result(const struct xdr_buf *buf, struct rpcrdma_range *result)
 {
-	if (follows_own_length(buf, *result))
+	if (rpcrdma_follows_own_length(buf, *result))
 		return true;
 	result->offset += XDR_UNIT;
-	return follows_own_length(buf, *result);
+	return rpcrdma_follows_own_length(buf, *result);
 }
 
-static void keep(struct plan *plan, u32 from, u32 to)
+static void rpcrdma_svc_reply_keep(struct plan *plan, u32 from, u32 to)
 {
 	if (from == to)
 		return;
@@ -70,8 +70,8 @@ static void keep(struct plan *plan, u32 from, u32 to)
 }
 
 /* Returns false if the reply fits nowhere. */
-static bool make_plan(struct plan *plan, struct rpcrdma_request *request,
-		      const struct xdr_buf *buf, u32 send_size)
+static bool rpcrdma_make_plan(struct plan *plan, struct rpcrdma_request *request,
+			      const struct xdr_buf *buf, u32 send_size)
 {
 	const struct rpcrdma_header *call = &request->hdr;
 	u32 header_size = rpcrdma_reply_header_size(call);
@@ -80,15 +80,15 @@ static bool make_plan(struct plan *plan, struct rpcrdma_request *request,
 	for (u32 i = 0; i < request->nr_results; i++) {
 		struct rpcrdma_range *result = &request->results[i];
 
-		if (!result->size || !locate_result(buf, result) || result->offset < done)
+		if (!result->size || !rpcrdma_locate_result(buf, result) || result->offset < done)
 			continue;
-		keep(plan, done, result->offset);
+		rpcrdma_svc_reply_keep(plan, done, result->offset);
 		plan->usage.writes[i] = result->size;
 		plan->placed += result->size;
 		/* The padding goes nowhere. */
 		done = result->offset + xdr_align_size(result->size);
 	}
-	keep(plan, done, buf->len);
+	rpcrdma_svc_reply_keep(plan, done, buf->len);
 
 	if (header_size + plan->rest_size <= send_size)
 		return true;
@@ -97,9 +97,9 @@ static bool make_plan(struct plan *plan, struct rpcrdma_request *request,
 }
 
 /* Spread @ranges of @buf over the segments of @chunk, which has room for them. */
-static void fill_chunk(struct rpcrdma_transfer *transfer, const struct rpcrdma_header *call,
-		       const struct rpcrdma_chunk *chunk, const struct xdr_buf *buf,
-		       const struct rpcrdma_range *ranges, u32 nr_ranges)
+static void rpcrdma_fill_chunk(struct rpcrdma_transfer *transfer, const struct rpcrdma_header *call,
+			       const struct rpcrdma_chunk *chunk, const struct xdr_buf *buf,
+			       const struct rpcrdma_range *ranges, u32 nr_ranges)
 {
 	struct rpcrdma_segment room = {};
 	u32 next_segment = 0;
@@ -123,10 +123,10 @@ static void fill_chunk(struct rpcrdma_transfer *transfer, const struct rpcrdma_h
 	}
 }
 
-static struct rpcrdma_transfer *prepare_writes(const struct rpcrdma_link *link,
-					       const struct plan *plan,
-					       const struct rpcrdma_request *request,
-					       const struct xdr_buf *buf)
+static struct rpcrdma_transfer *rpcrdma_prepare_writes(const struct rpcrdma_link *link,
+						       const struct plan *plan,
+						       const struct rpcrdma_request *request,
+						       const struct xdr_buf *buf)
 {
 	const struct rpcrdma_header *call = &request->hdr;
 	u32 runs = plan->usage.reply ? call->reply.nr_segments + plan->nr_rest : 0;
@@ -141,22 +141,23 @@ static struct rpcrdma_transfer *prepare_writes(const struct rpcrdma_link *link,
 
 	for (u32 i = 0; i < request->nr_results; i++)
 		if (plan->usage.writes[i])
-			fill_chunk(transfer, call, &call->writes[i], buf, &request->results[i], 1);
+			rpcrdma_fill_chunk(transfer, call, &call->writes[i], buf,
+					   &request->results[i], 1);
 	if (plan->usage.reply)
-		fill_chunk(transfer, call, &call->reply, buf, plan->rest, plan->nr_rest);
+		rpcrdma_fill_chunk(transfer, call, &call->reply, buf, plan->rest, plan->nr_rest);
 	return transfer;
 }
 
-static void on_written(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
+static void rpcrdma_svc_reply_on_written(struct rpcrdma_link *link, struct rpcrdma_op *op, bool ok)
 {
 	struct rpcrdma_send *send = container_of(op, struct rpcrdma_send, op);
 
-	rpcrdma_transfer_free(link, send->baggage);
+	rpcrdma_transfer_free(link, send->context);
 	rpcrdma_send_put(link, send);
 }
 
-static int chain_writes(struct rpcrdma_link *link, struct rpcrdma_send *send,
-			struct rpcrdma_transfer *transfer)
+static int rpcrdma_chain_writes(struct rpcrdma_link *link, struct rpcrdma_send *send,
+				struct rpcrdma_transfer *transfer)
 {
 	struct ib_send_wr *first;
 
@@ -167,16 +168,16 @@ static int chain_writes(struct rpcrdma_link *link, struct rpcrdma_send *send,
 		rpcrdma_transfer_free(link, transfer);
 		return PTR_ERR(first);
 	}
-	send->baggage = transfer;
+	send->context = transfer;
 	send->op.first = first;
-	send->op.done = on_written;
+	send->op.done = rpcrdma_svc_reply_on_written;
 	send->op.signalled = rpcrdma_transfer_holds_pages(transfer);
 	return 0;
 }
 
 /* Returns whether the reply still refers to the thread's pages, or an errno. */
-static int send_with_chunks(struct rpcrdma_conn *conn, struct rpcrdma_request *request,
-			    const struct xdr_buf *buf)
+static int rpcrdma_send_with_chunks(struct rpcrdma_conn *conn, struct rpcrdma_request *request,
+				    const struct xdr_buf *buf)
 {
 	const struct rpcrdma_header *call = &request->hdr;
 	struct rpcrdma_link *link = &conn->link;
@@ -185,13 +186,14 @@ static int send_with_chunks(struct rpcrdma_conn *conn, struct rpcrdma_request *r
 	bool holds_pages;
 	u32 size;
 
-	if (!make_plan(&plan, request, buf, link->agreed.send_size))
+	if (!rpcrdma_make_plan(&plan, request, buf, link->agreed.send_size))
 		return -EMSGSIZE;
 	send = rpcrdma_send_get(link);
 	if (!send)
 		return -ENOBUFS;
 	if (plan.placed || plan.usage.reply) {
-		int err = chain_writes(link, send, prepare_writes(link, &plan, request, buf));
+		int err = rpcrdma_chain_writes(link, send,
+					       rpcrdma_prepare_writes(link, &plan, request, buf));
 
 		if (err) {
 			rpcrdma_send_put(link, send);
@@ -215,7 +217,7 @@ static int send_with_chunks(struct rpcrdma_conn *conn, struct rpcrdma_request *r
 }
 
 /* Kept out of line for the sake of the stack. */
-static noinline void refuse_oversize(struct rpcrdma_conn *conn, __be32 xid)
+static noinline void rpcrdma_refuse_oversize(struct rpcrdma_conn *conn, __be32 xid)
 {
 	struct rpcrdma_header call = { .xid = xid, .version = RPCRDMA_VERSION };
 
@@ -232,12 +234,12 @@ int rpcrdma_sendto(struct svc_rqst *rqstp)
 	if (!rpcrdma_link_enter(link))
 		return -ENOTCONN;
 	if (rqstp->rq_xprt_ctxt)
-		ret = send_with_chunks(conn, rqstp->rq_xprt_ctxt, &rqstp->rq_res);
+		ret = rpcrdma_send_with_chunks(conn, rqstp->rq_xprt_ctxt, &rqstp->rq_res);
 	else
 		ret = rpcrdma_send_plain(link, rqstp->rq_xid, conn->credits, &rqstp->rq_res);
 
 	if (ret == -EMSGSIZE)
-		refuse_oversize(conn, rqstp->rq_xid);
+		rpcrdma_refuse_oversize(conn, rqstp->rq_xid);
 	else if (ret < 0)
 		rpcrdma_link_drop(link, RDMA_REASON_NO_MEMORY, ret);
 	else

@@ -20,8 +20,8 @@ static unsigned int inline_range[] = { SZ_4K, SZ_64K };
 static unsigned int read_range[] = { 1, U8_MAX };
 
 /* Any write resets a counter.  One with no data always reads as 0. */
-static int counter_handler(sysctl_const struct ctl_table *table, int write, void *buffer,
-			   size_t *size, loff_t *position)
+static int rpcrdma_counter_handler(sysctl_const struct ctl_table *table, int write, void *buffer,
+				   size_t *size, loff_t *position)
 {
 	struct percpu_counter *counter = table->data;
 	unsigned long value;
@@ -40,7 +40,7 @@ static int counter_handler(sysctl_const struct ctl_table *table, int write, void
 	.procname = "rdma_stat_" name,		\
 	.data = (counter),			\
 	.mode = 0644,				\
-	.proc_handler = counter_handler,	\
+	.proc_handler = rpcrdma_counter_handler,	\
 }
 
 static struct ctl_table settings[] = {

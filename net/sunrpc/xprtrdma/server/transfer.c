@@ -74,8 +74,9 @@ bool rpcrdma_transfer_holds_pages(const struct rpcrdma_transfer *transfer)
 	return transfer->direction == DMA_TO_DEVICE && !transfer->copy;
 }
 
-static struct rpcrdma_span copy_span(struct rpcrdma_transfer *transfer, struct scatterlist *sg,
-				     const struct xdr_buf *buf, u32 offset, u32 size)
+static struct rpcrdma_span rpcrdma_copy_span(struct rpcrdma_transfer *transfer,
+					     struct scatterlist *sg, const struct xdr_buf *buf,
+					     u32 offset, u32 size)
 {
 	read_bytes_from_xdr_buf(buf, offset, page_address(transfer->copy) + transfer->copied, size);
 	sg_set_page(sg, transfer->copy, size, transfer->copied);
@@ -97,9 +98,10 @@ void rpcrdma_transfer_add(struct rpcrdma_transfer *transfer, const struct xdr_bu
 			transfer->overflowed = true;
 			return;
 		}
-		span = transfer->copy ? copy_span(transfer, sg, buf, offset, remote.length) :
-					rpcrdma_span_gather(sg, room, buf, offset, remote.length,
-							    transfer->may_bounce);
+		span = transfer->copy ?
+			       rpcrdma_copy_span(transfer, sg, buf, offset, remote.length) :
+			       rpcrdma_span_gather(sg, room, buf, offset, remote.length,
+						   transfer->may_bounce);
 		/* sunrpc lets go of a reply's pages and never writes to them again. */
 		if (rpcrdma_transfer_holds_pages(transfer))
 			for (u32 i = 0; i < span.nr_sg; i++)

@@ -9,7 +9,7 @@ static void thresholds_are_exact(struct kunit *test)
 {
 	static const struct {
 		struct rpcrdma_shape shape;
-		enum rpcrdma_carriage carriage;
+		enum rpcrdma_chunking chunking;
 	} cases[] = {
 		{ { 4096 - 28, 0 }, RPCRDMA_INLINE },
 		{ { 4096 - 28, 4000 }, RPCRDMA_INLINE },
@@ -20,17 +20,17 @@ static void thresholds_are_exact(struct kunit *test)
 	};
 
 	for (int i = 0; i < ARRAY_SIZE(cases); i++) {
-		KUNIT_EXPECT_EQ(test, rpcrdma_plan_reply(cases[i].shape, 4096), cases[i].carriage);
+		KUNIT_EXPECT_EQ(test, rpcrdma_plan_reply(cases[i].shape, 4096), cases[i].chunking);
 		KUNIT_EXPECT_EQ(test, rpcrdma_plan_call(cases[i].shape, 4096, 0, false),
-				cases[i].carriage);
+				cases[i].chunking);
 	}
 }
 
-static u32 inline_part(struct rpcrdma_shape shape, enum rpcrdma_carriage carriage)
+static u32 inline_part(struct rpcrdma_shape shape, enum rpcrdma_chunking chunking)
 {
-	if (carriage == RPCRDMA_WHOLE_CHUNK)
+	if (chunking == RPCRDMA_WHOLE_CHUNK)
 		return 0;
-	return shape.size - (carriage == RPCRDMA_DATA_CHUNK ? shape.data : 0);
+	return shape.size - (chunking == RPCRDMA_DATA_CHUNK ? shape.data : 0);
 }
 
 /* Measured with the real encoder, for any number of segments that mapping may give. */
@@ -44,7 +44,7 @@ static void whatever_is_chosen_fits_the_send(struct kunit *test)
 	for (int round = 0; round < 10 * ROUNDS; round++) {
 		u32 room = 1024 * (1 + below(&random, 4)), size;
 		struct rpcrdma_shape shape;
-		enum rpcrdma_carriage reply, call;
+		enum rpcrdma_chunking reply, call;
 
 		shape.data = below(&random, 2) ? below(&random, 2 * room) : 0;
 		shape.size = shape.data + 8 + below(&random, room + 100);

@@ -241,16 +241,16 @@ static int serve(struct ibv_comp_channel *completions, struct ibv_cq *cq)
 		err(1, "listen");
 	dprintf(1, "ready\n");
 	for (;;) {
-		struct pollfd news[] = { { completions->fd, POLLIN }, { channel->fd, POLLIN } };
+		struct pollfd ready[] = { { completions->fd, POLLIN }, { channel->fd, POLLIN } };
 
-		if (poll(news, 2, -1) < 0)
+		if (poll(ready, 2, -1) < 0)
 			continue;
-		if (news[0].revents && !ibv_get_cq_event(completions, &cq, &context)) {
+		if (ready[0].revents && !ibv_get_cq_event(completions, &cq, &context)) {
 			ibv_ack_cq_events(cq, 1);
 			ibv_req_notify_cq(cq, 0);
 			serve_completions(cq);
 		}
-		if (news[1].revents)
+		if (ready[1].revents)
 			serve_event(next_event(channel), cq);
 	}
 }

@@ -150,11 +150,11 @@ static void time_alone_ends_every_orphan(struct kunit *test)
 static void check_failure(struct kunit *test, enum cm_state state, enum cm_input input,
 			  const struct cm_cell *cell)
 {
-	bool bad_news = cell->event == CM_EV_REQ_ERROR || cell->event == CM_EV_REP_ERROR ||
+	bool is_failure = cell->event == CM_EV_REQ_ERROR || cell->event == CM_EV_REP_ERROR ||
 			cell->event == CM_EV_DREQ_ERROR || cell->event == CM_EV_SIDR_REQ_ERROR ||
 			cell->event == CM_EV_REJ_RECEIVED;
 
-	if (bad_news || (cell->verdict == CM_MOVE && cell->kind == CM_REJ))
+	if (is_failure || (cell->verdict == CM_MOVE && cell->kind == CM_REJ))
 		HOLDS(cell->reason);
 	/* Only a message has a sender to answer, and only a caller can hear of a failed send. */
 	if (cell->action == CM_REPLAY || cell->action == CM_ANSWER)

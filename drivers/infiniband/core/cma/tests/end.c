@@ -246,7 +246,7 @@ void end_add_qp(struct end *end)
 	end->qp = end->id->qp;
 }
 
-static bool end_has_news(struct end *end)
+static bool end_has_event(struct end *end)
 {
 	guard(spinlock_irq)(&end->wait.lock);
 	return end->added != end->taken;
@@ -254,7 +254,8 @@ static bool end_has_news(struct end *end)
 
 struct seen *end_next(struct end *end)
 {
-	KUNIT_ASSERT_TRUE_MSG(end->test, wait_event_timeout(end->wait, end_has_news(end), PATIENCE),
+	KUNIT_ASSERT_TRUE_MSG(end->test,
+			      wait_event_timeout(end->wait, end_has_event(end), PATIENCE),
 			      "no event came");
 	return &end->events[end->taken++ % END_EVENTS];
 }
@@ -271,7 +272,7 @@ struct seen *end_expect(struct end *end, enum rdma_cm_event_type type, int statu
 
 void end_expect_nothing(struct end *end)
 {
-	KUNIT_EXPECT_FALSE_MSG(end->test, end_has_news(end), "got %s",
+	KUNIT_EXPECT_FALSE_MSG(end->test, end_has_event(end), "got %s",
 			       rdma_event_msg(end->events[end->taken % END_EVENTS].event.event));
 }
 

@@ -328,7 +328,7 @@ static void disconnect_of_a_dead_connection_is_broken(struct kunit *test)
 	struct rig *rig = test->priv;
 	struct kdapl_link *link;
 
-	/* The queue pair has failed, and the peer's disconnect overtakes that news. */
+	/* The queue pair has failed, and the peer's disconnect overtakes that event. */
 	rig_connect(rig);
 	link = rig->active.ep->link;
 	link->qp_event = IB_EVENT_QP_FATAL;

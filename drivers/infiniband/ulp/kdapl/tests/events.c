@@ -88,7 +88,7 @@ static void upcall_can_be_enabled_and_disabled(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, atomic_read(&journal->count), 2);
 }
 
-/* The message is sent the moment that the connection is up, to race with that news. */
+/* The message is sent the moment that the connection is up, to race with that event. */
 static void send_at_once(void *data, const struct dat_event *event, bool more)
 {
 	if (event->number == DAT_CONNECTION_EVENT_ESTABLISHED)

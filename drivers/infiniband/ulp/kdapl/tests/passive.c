@@ -122,7 +122,7 @@ static void early_completion_follows_established(struct kunit *test)
 	COMPLETES(rig->passive.evd, 2, SUCCESS);
 }
 
-static void second_news_is_silent(struct kunit *test)
+static void second_event_is_silent(struct kunit *test)
 {
 	struct rdma_cm_event again = { .event = RDMA_CM_EVENT_DISCONNECTED };
 	struct rig *rig = test->priv;
@@ -312,7 +312,7 @@ static struct kunit_case passive_cases[] = {
 	KUNIT_CASE(failed_accept_rejects),
 	KUNIT_CASE(failure_after_an_accept),
 	KUNIT_CASE(early_completion_follows_established),
-	KUNIT_CASE(second_news_is_silent),
+	KUNIT_CASE(second_event_is_silent),
 	KUNIT_CASE(reserved_takes_one_connection),
 	KUNIT_CASE(reserved_endpoint_is_released),
 	KUNIT_CASE(reserved_endpoint_is_freed),

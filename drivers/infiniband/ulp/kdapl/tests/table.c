@@ -42,10 +42,10 @@ static void check_cells(struct kunit *test,
 
 PROPERTY(only_an_act_changes_anything,
 	 cell.verdict == KDAPL_ACT || (cell.next == state && !cell.action && !cell.event));
-PROPERTY(news_is_never_refused,
-	 IMPLIES(input >= KDAPL_FIRST_NEWS, cell.verdict != KDAPL_REFUSE));
-PROPERTY(news_without_a_link_is_ignored,
-	 IMPLIES(input >= KDAPL_FIRST_NEWS && !linked, cell.verdict == KDAPL_IGNORE));
+PROPERTY(an_indication_is_never_refused,
+	 IMPLIES(input >= KDAPL_FIRST_INDICATION, cell.verdict != KDAPL_REFUSE));
+PROPERTY(an_indication_without_a_link_is_ignored,
+	 IMPLIES(input >= KDAPL_FIRST_INDICATION && !linked, cell.verdict == KDAPL_IGNORE));
 PROPERTY(only_connect_and_accept_give_a_link,
 	 IMPLIES(!linked && will_be, input == KDAPL_IN_CONNECT || input == KDAPL_IN_ACCEPT ||
 		 input == KDAPL_IN_ACCEPT_OWN));
@@ -54,7 +54,7 @@ PROPERTY(a_link_is_destroyed_exactly_when_it_is_left,
 				      cell.action == KDAPL_DO_DROP)));
 PROPERTY(no_action_needs_a_link_that_is_not_there,
 	 IMPLIES(!linked, !cell.action || input == KDAPL_IN_FREE));
-PROPERTY(bad_news_always_ends_a_link,
+PROPERTY(a_failure_always_ends_a_link,
 	 IMPLIES(linked && input >= KDAPL_IN_PEER_REJECT && input != KDAPL_IN_DEADLINE,
 		 cell.next == DAT_EP_STATE_DISCONNECTED));
 PROPERTY(the_deadline_ends_only_a_connect,
@@ -113,12 +113,12 @@ static void every_state_and_event_can_be_reached(struct kunit *test)
 
 static struct kunit_case table_cases[] = {
 	KUNIT_CASE(only_an_act_changes_anything),
-	KUNIT_CASE(news_is_never_refused),
-	KUNIT_CASE(news_without_a_link_is_ignored),
+	KUNIT_CASE(an_indication_is_never_refused),
+	KUNIT_CASE(an_indication_without_a_link_is_ignored),
 	KUNIT_CASE(only_connect_and_accept_give_a_link),
 	KUNIT_CASE(a_link_is_destroyed_exactly_when_it_is_left),
 	KUNIT_CASE(no_action_needs_a_link_that_is_not_there),
-	KUNIT_CASE(bad_news_always_ends_a_link),
+	KUNIT_CASE(a_failure_always_ends_a_link),
 	KUNIT_CASE(the_deadline_ends_only_a_connect),
 	KUNIT_CASE(one_closing_event_on_entering_disconnected),
 	KUNIT_CASE(established_exactly_on_entering_connected),

@@ -244,14 +244,23 @@ static void peer_is_kept_to_what_was_offered(struct kunit *test)
 	struct dat_rmr *rmr;
 
 	memset(out.address, 0xff, out.length);
-	for (int trespass = 0; trespass < 3; trespass++) {
+	for (int trespass = 0; trespass < 4; trespass++) {
 		rig_connect(rig);
 		rmr = offer(rig, rig_part(&rig->passive, 100, 16),
 			    trespass == 0 ? REMOTE_READ : REMOTE_WRITE, &remote);
 		if (trespass == 1)
 			remote.address++;
-		if (trespass == 2)
+		if (trespass >= 2)
 			OK(dat_rmr_unbind(rmr));
+		/* The registration is used again, and the old key must not fit it. */
+		if (trespass == 3) {
+			struct dat_lmr_triplet again = rig_part(&rig->passive, 100, 16);
+			struct dat_rmr_triplet fresh;
+
+			OK(dat_rmr_bind(rmr, &again, REMOTE_WRITE, rig->passive.ep, 0, 0, &fresh));
+			GETS_EVENT(rig->passive.evd, RMR_BIND_COMPLETION_EVENT);
+			KUNIT_EXPECT_EQ(test, fresh.rmr_context >> 8, remote.rmr_context >> 8);
+		}
 		OK(dat_ep_post_rdma_write(rig->active.ep, &out, &remote, 0, 0));
 		await_both_ends(rig);
 		/* siw answers an unknown key by closing, and tells neither side why. */
