@@ -46,14 +46,19 @@ static struct dump_state *flight_state_of(struct netlink_callback *cb)
 
 static int flight_dump_start(struct netlink_callback *cb)
 {
-	struct nlattr **attributes = genl_info_dump(cb)->attrs;
-
 	*flight_state_of(cb) = (struct dump_state){
 		.uid = NETLINK_CREDS(cb->skb)->uid,
 		.sees_all = netlink_net_capable(cb->skb, CAP_NET_ADMIN),
-		.with_history = attributes && attributes[RDMA_FLIGHT_A_WITH_HISTORY],
 	};
 	cb->min_dump_alloc = MESSAGE_MAX;
+	return 0;
+}
+
+/* Only this command has a policy, and so an array of attributes that is long enough. */
+static int flight_dump_connections_start(struct netlink_callback *cb)
+{
+	flight_dump_start(cb);
+	flight_state_of(cb)->with_history = genl_info_dump(cb)->attrs[RDMA_FLIGHT_A_WITH_HISTORY];
 	return 0;
 }
 
@@ -397,7 +402,7 @@ static const struct nla_policy connection_policy[RDMA_FLIGHT_A_WITH_HISTORY + 1]
 static const struct genl_ops flight_ops[] = {
 	{
 		.cmd = RDMA_FLIGHT_CMD_CONNECTION_GET,
-		.start = flight_dump_start,
+		.start = flight_dump_connections_start,
 		.dumpit = flight_dump_connections,
 		.policy = connection_policy,
 		.maxattr = RDMA_FLIGHT_A_WITH_HISTORY,
