@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The steps that look at the local RDMA device: device, GID and QP1. */
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "check.h"
 #include "ports.h"
@@ -58,10 +63,18 @@ static bool is_soft(const char *device)
 	       strstr(text_from_file(DEVICES "/%s/node_desc", device).s, "Software iWARP");
 }
 
+/* sysfs does not give an interface's kind, but its driver's name will do. */
 static bool is_in_vrf(const char *interface)
 {
-	return !strcmp(text_from_file("/sys/class/net/%s/master/uevent", interface).s,
-		       "DEVTYPE=vrf");
+	struct ethtool_drvinfo info = { .cmd = ETHTOOL_GDRVINFO };
+	struct ifreq request = { .ifr_data = (char *)&info };
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct text master = text_from_file("/sys/class/net/%s/master/ifindex", interface);
+	bool found = if_indextoname(atoi(master.s), request.ifr_name) &&
+		     !ioctl(fd, SIOCETHTOOL, &request);
+
+	close(fd);
+	return found && !strcmp(info.driver, "vrf");
 }
 
 static bool port_has_pkey(const struct path *path, unsigned long pkey)
