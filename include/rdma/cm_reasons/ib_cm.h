@@ -65,7 +65,7 @@
 	R(IB_EVICTED_BY_PEER, NONE, \
 	  "The peer closed this connection when another claimed this host's GUID and QP number", \
 	  "Look for a cloned host, or a second device with this one's MAC address") \
-	R(IB_DREQ_LATE, PATH, "A disconnect was sent for over a second before a copy arrived", \
+	R(IB_DREQ_LATE, PATH, "A disconnect was sent for over a second with no answer", \
 	  "Look for an outage of the path at that time") \
 	R(IB_PEER_FAILED, NONE, "The peer closed the connection because it had failed there", \
 	  "Run 'cmstat why' on the peer") \

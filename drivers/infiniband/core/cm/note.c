@@ -64,13 +64,29 @@ void cm_note_attach(struct cm_id *id, struct cm_msg *msg, u8 bytes[CM_NOTE_SIZE]
 	}
 }
 
+static bool cm_note_wait_is_long(const struct cm_id *id)
+{
+	return id->wait.sends &&
+	       ktime_get_ns() - id->wait.sent_ns >= (u64)RDMA_STALL_MS * NSEC_PER_MSEC;
+}
+
+/*
+ * After an outage, copies that waited for ARP arrive in order, and the first has no note.
+ * A consumer that is only slow to answer would not have silenced our probes.
+ */
+static bool cm_note_peer_was_silent(const struct cm_id *id)
+{
+	return cm_note_wait_is_long(id) && id->wait.probing && !id->wait.probes_answered &&
+	       time_is_before_jiffies(READ_ONCE(id->peer->heard_at) +
+				      msecs_to_jiffies(RDMA_STALL_MS));
+}
+
 /* Before a DREQ is repeated.  The peer acts on the first copy that it gets. */
 void cm_note_lateness(struct cm_id *id)
 {
 	lockdep_assert_held(&id->lock);
 
-	if (!id->note && id->wait.sends &&
-	    ktime_get_ns() - id->wait.sent_ns >= (u64)RDMA_STALL_MS * NSEC_PER_MSEC)
+	if (!id->note && cm_note_wait_is_long(id))
 		id->note = IB_CM_NOTE_LATE;
 }
 
@@ -85,7 +101,8 @@ enum rdma_reason cm_note_read(struct cm_id *id, enum cm_input input, const struc
 
 	if (length < CM_NOTE_SIZE || memcmp(bytes, cm_note_mark, sizeof(cm_note_mark)) ||
 	    bytes[sizeof(cm_note_mark)] >= IB_CM_NR_NOTES)
-		return RDMA_REASON_NONE;
+		return closing && cm_note_peer_was_silent(id) ? RDMA_REASON_IB_DREQ_LATE :
+								RDMA_REASON_NONE;
 	id->peer_note = bytes[sizeof(cm_note_mark)];
 	/* A REJ has a cause of its own, and an end that is closing has lost nothing. */
 	if (input == CM_IN_REJ || (closing && id->peer_note != IB_CM_NOTE_LATE))

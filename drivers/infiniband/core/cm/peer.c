@@ -163,7 +163,7 @@ bool cm_pacer_leave(struct cm_id *id)
 void cm_peer_heard(struct cm_peer *peer)
 {
 	guard(spinlock_irqsave)(&peer->lock);
-	peer->heard_at = jiffies;
+	WRITE_ONCE(peer->heard_at, jiffies);
 	if (peer->probes > 1)
 		WRITE_ONCE(peer->epoch, peer->epoch + 1);
 	peer->probes = 0;
