@@ -63,7 +63,9 @@ struct adapter_model {
 /* The module's parameters: what tests can read, and faults that they can switch on. */
 struct adapter_panel {
 	atomic_t atomic_handles;
-	atomic_t unanswered_requests;
+	atomic_t commands;
+	atomic_t doorbells;
+	atomic_t interrupts;
 	atomic_t orderly_closes;
 	unsigned int largest_send_queue;
 	bool refuse_error_moves;
@@ -88,6 +90,9 @@ const struct adapter_model *adapter_find_model(const char *name);
 
 /* adapter_device.c */
 int adapter_register(struct ib_device *ib, const char *name, struct net_device *ndev);
+
+/* adapter_charges.c */
+void adapter_count_charges(struct ib_device_ops *ops);
 
 /* adapter_qp.c */
 void adapter_wrap_queues(struct ib_device_ops *ops);

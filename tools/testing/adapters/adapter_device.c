@@ -14,8 +14,12 @@ module_param(model, charp, 0444);
 MODULE_PARM_DESC(model, "The adapter that devices imitate");
 module_param_named(atomic_handles, adapter_panel.atomic_handles.counter, int, 0644);
 MODULE_PARM_DESC(atomic_handles, "Address handles made or destroyed without leave to sleep");
-module_param_named(unanswered_requests, adapter_panel.unanswered_requests.counter, int, 0644);
-MODULE_PARM_DESC(unanswered_requests, "iWARP requests whose refusal the adapter would ignore");
+module_param_named(commands, adapter_panel.commands.counter, int, 0644);
+MODULE_PARM_DESC(commands, "Calls that are firmware commands on an adapter");
+module_param_named(doorbells, adapter_panel.doorbells.counter, int, 0644);
+MODULE_PARM_DESC(doorbells, "Posts, and requests for a completion event");
+module_param_named(interrupts, adapter_panel.interrupts.counter, int, 0644);
+MODULE_PARM_DESC(interrupts, "Completion events, on rxe");
 module_param_named(orderly_closes, adapter_panel.orderly_closes.counter, int, 0644);
 MODULE_PARM_DESC(orderly_closes, "iWARP closes that would wait for the peer");
 module_param_named(largest_send_queue, adapter_panel.largest_send_queue, uint, 0644);
@@ -110,5 +114,6 @@ int adapter_register(struct ib_device *ib, const char *name, struct net_device *
 		ib->ops.create_ah = create_ah;
 		ib->ops.destroy_ah = destroy_ah;
 	}
+	adapter_count_charges(&ib->ops);
 	return ib_register_device(ib, name, card);
 }

@@ -35,7 +35,7 @@ static int upcall(struct iw_cm_id *id, struct iw_cm_event *event)
 	ret = cm_upcall(id, event);
 	if (ret && event->event == IW_CM_EVENT_CONNECT_REQUEST &&
 	    adapter_has(ADAPTER_IGNORES_REFUSALS))
-		atomic_inc(&adapter_panel.unanswered_requests);
+		adapter_complain("a request that the CM refuses is never answered or freed");
 	return ret;
 }
 

@@ -129,6 +129,8 @@ MODEL_EDITS = {
           _after("rxe.h", "#include <rdma/ib_verbs.h>\n", '#include "adapter.h"\n'),
           Edit("rxe_verbs.c", "ib_register_device(dev, ibdev_name, NULL)",
                "adapter_register(dev, ibdev_name, ndev)"),
+          _before("rxe_cq.c", "\t\tcq->ibcq.comp_handler(",
+                  "\t\tatomic_inc(&adapter_panel.interrupts);\n"),
           _after("rxe_resp.c", "RXE_RETH_MASK) && reth_len(pkt) == 0",
                  " && !adapter_panel.check_empty_writes")],
     SIW: [*SIW_EDITS,

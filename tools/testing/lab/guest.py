@@ -285,13 +285,18 @@ class Guest:
             if self.alive:
                 self.run("tc qdisc del dev eth0 root", check=False)
 
-    @contextmanager
-    def dropping(self, *matches: str, hook: str = "input") -> Iterator[Callable[[], list[int]]]:
-        """Drops packets that match any of these nft expressions. Yields a reader of the counts."""
+    def drop(self, *matches: str, hook: str = "input", priority: int = 0) -> str:
+        """Drops packets that match any of these nft expressions. Returns the table's name."""
         table = f"table inet drop_{hook}"
         rules = "".join(f"{match} counter drop\n" for match in matches)
         self.run("nft -f -", stdin=f"{table} {{ chain c {{\n"
-                 f"type filter hook {hook} priority 0\n{rules}}}\n}}\n")
+                 f"type filter hook {hook} priority {priority}\n{rules}}}\n}}\n")
+        return table
+
+    @contextmanager
+    def dropping(self, *matches: str, hook: str = "input") -> Iterator[Callable[[], list[int]]]:
+        """As drop(), for a while. Yields a reader of each rule's count."""
+        table = self.drop(*matches, hook=hook)
         try:
             yield lambda: [int(count) for count in
                            re.findall(r"packets (\d+)", self.out(f"nft list {table}"))]

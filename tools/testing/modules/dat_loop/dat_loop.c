@@ -16,6 +16,10 @@
 #define SIZE		64
 #define ALL_EVENTS	(DAT_EVD_CR_FLAG | DAT_EVD_CONNECTION_FLAG | DAT_EVD_DTO_FLAG)
 
+static unsigned int binds = 1;
+module_param(binds, uint, 0644);
+MODULE_PARM_DESC(binds, "How many times the window is bound, written and unbound");
+
 enum { SOURCE, WINDOW, INBOX, NR_PARTS };
 
 struct loop {
@@ -50,7 +54,6 @@ static int set_up(struct loop *loop, const char *device, u64 port)
 
 	return PTR_ERR_OR_ZERO(loop->active) ?: PTR_ERR_OR_ZERO(loop->rmr) ?:
 	       PTR_ERR_OR_ZERO(lmr) ?:
-	       dat_ep_post_recv(loop->passive, &loop->parts[INBOX], 1, 0) ?:
 	       PTR_ERR_OR_ZERO(dat_psp_create(loop->ia, port, loop->evd, 0, NULL));
 }
 
@@ -80,7 +83,8 @@ static int transfer(struct loop *loop)
 	int err;
 
 	get_random_bytes(loop->memory[SOURCE], SIZE);
-	err = dat_rmr_bind(loop->rmr, &loop->parts[WINDOW], DAT_MEM_PRIV_REMOTE_WRITE_FLAG,
+	err = dat_ep_post_recv(loop->passive, &loop->parts[INBOX], 1, 0) ?:
+	      dat_rmr_bind(loop->rmr, &loop->parts[WINDOW], DAT_MEM_PRIV_REMOTE_WRITE_FLAG,
 			   loop->passive, 0, 0, &window) ?:
 	      expect(loop, DAT_RMR_BIND_COMPLETION_EVENT, 1) ?:
 	      dat_ep_post_rdma_write(loop->active, &loop->parts[SOURCE], &window, 0, 0) ?:
@@ -88,7 +92,7 @@ static int transfer(struct loop *loop)
 	      expect(loop, DAT_DTO_COMPLETION_EVENT, 3);
 	if (!err && memcmp(loop->memory[SOURCE], loop->memory[WINDOW], 2 * SIZE))
 		return -EBADMSG;
-	return err;
+	return err ?: dat_rmr_unbind(loop->rmr);
 }
 
 static int run(const char *text, const struct kernel_param *param)
@@ -104,7 +108,9 @@ static int run(const char *text, const struct kernel_param *param)
 	    !in4_pton(ip, -1, (u8 *)&address.sin_addr, -1, NULL))
 		return -EINVAL;
 	err = set_up(loop, device, port) ?: dat_ep_connect(loop->active, &to) ?:
-	      expect(loop, DAT_CONNECTION_EVENT_ESTABLISHED, 2) ?: transfer(loop);
+	      expect(loop, DAT_CONNECTION_EVENT_ESTABLISHED, 2);
+	for (unsigned int i = 0; i < binds && !err; i++)
+		err = transfer(loop);
 	dat_ia_close(loop->ia, DAT_CLOSE_ABRUPT_FLAG);
 	return err;
 }

@@ -567,6 +567,29 @@ def our_bad_key(here, there):
     user.finish()
 
 
+def our_freed_key_is_dead(here, there):
+    """Whether its region lies in the pool, or has been lent again."""
+    user = Borrower(here, there)
+    user.sock.set(rds.RECVERR, 1)
+    for reused in False, True:
+        freed, _ = user.borrow(0, 100)
+        user.finish()
+        fresh, _ = user.borrow(0, 100 if reused else 100000)
+        assert freed != fresh and ((freed ^ fresh) & 0xffffff00 == 0) == reused
+        user.sock.tell(b"never", user.peer, user.memory.transfer(freed, 0, [(0, 9)], rds.WRITE, 3))
+        assert outcome(user.sock) in ((3, rds.REMOTE_ERROR), (3, rds.DROPPED))
+        user.finish()
+
+
+def regions_in_turn(here, there):
+    user = Borrower(here, there)
+    for flags in (0, rds.USE_ONCE) * 2:
+        cookie, _ = user.borrow(0, 8192, flags)
+        user.sock.tell(user.gather([(0, 8192)]), user.peer,
+                       user.memory.transfer(cookie, 0, [(0, 8192)], rds.WRITE))
+        assert user.sock.recv(9) == b"checked"
+
+
 def our_cancel_and_close_wait_for_the_device(here, there):
     """Nothing gets in, so a read stays with the device until its link ends."""
     control = Borrower(here, there)
