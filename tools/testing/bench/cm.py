@@ -6,20 +6,20 @@ import json
 import signal
 import time
 from contextlib import contextmanager
-from statistics import mean, median
-from typing import Callable, Iterator
+from typing import Callable, Iterable, Iterator, Sequence
 
 from lab import CM, STOCK, Guest, Job, Lab, LabError, Spec, plot, wait_until
-from lab.bench import RESULTS, Row
+from lab.bench import RESULTS, RUNS, Row
 
 Figures = dict[str, float]
+Runs = Sequence[Figures]
 Scenario = Callable[[Guest, Guest], Figures]
 
 PATIENCE = 1800
 
 # The server's modules and the client's.
-PAIRINGS = {"": (CM, CM), ", ours on the client only": (STOCK, CM),
-            ", ours on the server only": (CM, STOCK)}
+BOTH, CLIENT, SERVER = "", ", ours on the client only", ", ours on the server only"
+PAIRINGS = {BOTH: (CM, CM), CLIENT: (STOCK, CM), SERVER: (CM, STOCK)}
 
 
 def serve(guest: Guest, options: str = "") -> Job:
@@ -72,18 +72,18 @@ def instructions(lab: Lab, ours: frozenset[str], count: int, window: int = 1, qp
 def _cost(lab: Lab, work: str, target: float, count: int, window: int = 1, qps: str = "",
           fabric: str = "rxe") -> Iterator[Row]:
     """One at a time, a run settles into one of a few orders of waking, which differ by a tenth."""
-    runs = 5 if window == 1 else 1
-    stock, ours = (median(instructions(lab, modules, count, window, qps, fabric)["cost"]
-                          for _ in range(runs)) for modules in (STOCK, CM))
-    yield Row(f"Connect and close, {work}", "k instr", stock, ours, target)
+    runs = [[instructions(lab, modules, count, window, qps, fabric)["cost"]
+             for modules in (STOCK, CM)] for _ in range(RUNS if window == 1 else 1)]
+    stock, ours = zip(*runs)
+    yield Row.of_runs(f"Connect and close, {work}", "k instr", stock, ours, target)
 
 
 def bench_cost_no_qp(lab: Lab) -> Iterator[Row]:
-    return _cost(lab, "no QP", 1.3, 1000)
+    return _cost(lab, "no QP", 1.5, 1000)
 
 
 def bench_cost_real_qp(lab: Lab) -> Iterator[Row]:
-    return _cost(lab, "real QP", 1.15, 500, qps="-q")
+    return _cost(lab, "real QP", 1.2, 500, qps="-q")
 
 
 def bench_cost_siw(lab: Lab) -> Iterator[Row]:
@@ -97,9 +97,10 @@ def bench_cost_at_once(lab: Lab) -> Iterator[Row]:
 def bench_scale(lab: Lab) -> Iterator[Row]:
     stock, few, many = (instructions(lab, modules, count)
                         for modules, count in ((STOCK, 5000), (CM, 5000), (CM, 50000)))
-    for key, work, unit in (("cost", "Cost of a connection", "k instr"),
-                            ("memory", "Kernel memory for both ends of a connection", "KiB")):
-        yield Row(f"{work}, 5,000 held", unit, stock[key], few[key],
+    for key, work, unit, target in (
+            ("cost", "Cost of a connection", "k instr", None),
+            ("memory", "Kernel memory for both ends of a connection", "KiB", 1)):
+        yield Row(f"{work}, 5,000 held", unit, stock[key], few[key], target,
                   goal=f"within 10% at 50,000 ({many[key]:.3g})",
                   reached=many[key] <= 1.1 * few[key])
 
@@ -117,11 +118,26 @@ def play(lab: Lab, scenario: Scenario, on_server: frozenset[str],
     return scenario(server, client)
 
 
-def against_stock(lab: Lab, scenario: Scenario) -> Iterator[tuple[str, Figures, Figures]]:
-    """For each pairing: its name, stock's figures and its own."""
-    stock = play(lab, scenario, STOCK, STOCK)
-    for name, modules in PAIRINGS.items():
-        yield name, stock, play(lab, scenario, *modules)
+def against_stock(lab: Lab, scenario: Scenario, runs: int = RUNS,
+                  pairings: Iterable[str] = PAIRINGS) -> Iterator[tuple[str, Runs, Runs]]:
+    """For each pairing: its name, stock's runs and its own, which take turns."""
+    rounds = [[play(lab, scenario, *modules)
+               for modules in [(STOCK, STOCK), *(PAIRINGS[name] for name in pairings)]]
+              for _ in range(runs)]
+    stock, *ours = zip(*rounds)
+    for name, results in zip(pairings, ours):
+        yield name, stock, results
+
+
+def _row(work: str, unit: str, key: str, stock: Runs, ours: Runs, target: float | None = None,
+         goal: str = "", reached: bool = True) -> Row:
+    scale = {"s": 1e9, "ms": 1e6}.get(unit, 1)
+    return Row.of_runs(work, unit, [run[key] / scale for run in stock],
+                       [run[key] / scale for run in ours], target, goal, reached)
+
+
+def _total(runs: Runs, key: str) -> float:
+    return sum(run[key] for run in runs)
 
 
 def _all_connect(client: Guest, server: Guest, options: str) -> Figures:
@@ -140,33 +156,23 @@ def one_at_a_time(count: int, percent: float) -> Scenario:
     return scenario
 
 
-def _connect_rows(work: str, stock: Figures, ours: Figures, target: float | None) -> Iterator[Row]:
-    yield Row(work, "s", stock["connect_ns"] / 1e9, ours["connect_ns"] / 1e9, target,
-              "none failed" if target else "", not ours["failed"])
+def _connect_rows(work: str, stock: Runs, ours: Runs, target: float | None) -> Iterator[Row]:
+    yield _row(work, "s", "connect_ns", stock, ours, target, "none failed" if target else "",
+               not _total(ours, "failed"))
     for key, name in (("median_ns", "median"), ("p99_ns", "99th percentile")):
-        yield Row(f"  {name}", "ms", stock[key] / 1e6, ours[key] / 1e6)
+        yield _row(f"  {name}", "ms", key, stock, ours)
 
 
 def bench_lossless(lab: Lab) -> Iterator[Row]:
-    """This is wall time, which other work on the host only lengthens: take the best of three."""
-    runs = [[play(lab, one_at_a_time(500, 0), modules, modules) for modules in (STOCK, CM)]
-            for _ in range(3)]
-    stock, ours = (min((run[side] for run in runs), key=lambda result: result["connect_ns"])
-                   for side in (0, 1))
-    return _connect_rows("500 connects one at a time, no loss", stock, ours, 1)
+    """This is wall time, so the host must be idle."""
+    for _, stock, ours in against_stock(lab, one_at_a_time(500, 0), 2 * RUNS - 1, [BOTH]):
+        yield from _connect_rows("500 connects one at a time, no loss", stock, ours, 1.15)
 
 
 def bench_lossy(lab: Lab) -> Iterator[Row]:
-    """Only about ten of 500 meet a loss, so each figure is the mean of three runs."""
-    def scenario(server: Guest, client: Guest) -> Figures:
-        serve(server)
-        with loss(server, client, 1):
-            runs = [_all_connect(client, server, f"-n 500 -Q {run + 1 << 16}") for run in range(3)]
-        return {name: mean(run[name] for run in runs) for name in runs[0]}
-
-    for name, stock, ours in against_stock(lab, scenario):
+    for name, stock, ours in against_stock(lab, one_at_a_time(500, 1)):
         yield from _connect_rows(f"500 connects one at a time, 1% loss{name}", stock, ours,
-                                 None if name else 10)
+                                 {BOTH: 10, CLIENT: 5}.get(name))
 
 
 def bench_storm(lab: Lab) -> Iterator[Row]:
@@ -176,8 +182,7 @@ def bench_storm(lab: Lab) -> Iterator[Row]:
 
     for name, stock, ours in against_stock(lab, scenario):
         yield from _connect_rows(f"5,000 at once, backlog 128{name}", stock, ours,
-                                 None if name else 2)
-        yield Row("  failed", "connects", stock["failed"], ours["failed"])
+                                 {BOTH: 2, SERVER: 1.2}.get(name))
 
 
 def bench_disconnects(lab: Lab) -> Iterator[Row]:
@@ -189,10 +194,27 @@ def bench_disconnects(lab: Lab) -> Iterator[Row]:
             return figures(job.kill(signal.SIGUSR1, PATIENCE).wait())
 
     for name, stock, ours in against_stock(lab, scenario):
-        yield Row(f"2,000 disconnects at once, 1% loss{name}", "s", stock["close_ns"] / 1e9,
-                  ours["close_ns"] / 1e9, None if name else 10, "" if name else "none timed out",
-                  not ours["timed_out"])
-        yield Row("  timed out", "closes", stock["timed_out"], ours["timed_out"])
+        if name == CLIENT:
+            ours = [*ours, *(play(lab, scenario, *PAIRINGS[name]) for _ in range(RUNS))]
+        target = None if name == SERVER else 10
+        yield _row(f"2,000 disconnects at once, 1% loss{name}", "s", "close_ns", stock, ours,
+                   target, f"none timed out in {len(ours)} runs" if target else "",
+                   not _total(ours, "timed_out"))
+        yield _row("  timed out", "closes", "timed_out", stock, ours)
+
+
+def bench_endurance(lab: Lab) -> Iterator[Row]:
+    """Stock would take hours."""
+    def scenario(server: Guest, client: Guest) -> Figures:
+        serve(server)
+        with loss(server, client, 1):
+            runs = [figures(client.run(f"cmload -a {server.ip} -n 10000 -w 256 -Q {run + 1 << 16}",
+                                       PATIENCE)) for run in range(10)]
+        return {"failed": _total(runs, "failed") + _total(runs, "timed_out")}
+
+    failed = play(lab, scenario, CM, CM)["failed"]
+    yield Row("100,000 connections made and closed, 1% loss", "failed", 0, failed,
+              goal="none fails", reached=not failed)
 
 
 def bench_kill(lab: Lab) -> Iterator[Row]:
@@ -202,17 +224,17 @@ def bench_kill(lab: Lab) -> Iterator[Row]:
         with loss(server, client, 1):
             job.kill(timeout=PATIENCE)
             heard, since = 0.0, time.monotonic()
-            # Three of stock's retry intervals with no news mean that no more will come.
+            # Three of stock's retry intervals of silence mean that no more will come.
             while heard < 5000 and time.monotonic() - since < 15:
                 time.sleep(0.5)
                 if (latest := counts(listener)["disconnected"]) > heard:
                     heard, since = latest, time.monotonic()
         return {"unheard": 5000 - heard}
 
-    for name, stock, ours in against_stock(lab, scenario):
-        yield Row(f"kill -9 with 5,000 connections, 1% loss{name}", "unheard", stock["unheard"],
-                  ours["unheard"], None, "" if name else "the peer hears of all",
-                  not ours["unheard"])
+    for name, stock, ours in against_stock(lab, scenario, 1):
+        yield Row(f"kill -9 with 5,000 connections, 1% loss{name}", "unheard", stock[0]["unheard"],
+                  ours[0]["unheard"], None, "" if name else "the peer hears of all",
+                  not ours[0]["unheard"])
 
 
 def bench_reset(lab: Lab) -> Iterator[Row]:

@@ -7,14 +7,12 @@ import time
 from typing import Iterator, NamedTuple
 
 from lab import CM, STOCK, Guest, Lab, Spec, nfs
-from lab.bench import Row
+from lab.bench import RUNS, Row, work_requests
 
-# The name, the bytes in each operation, how many are timed, and the target.
-SIZES = [("4 KiB", 4096, 2000, 1.15), ("1 MiB", 1 << 20, 32, 1.05)]
+# The name, the bytes in each operation, how many are timed, and the targets.
+SIZES = [("4 KiB", 4096, 2000, {"read": 1.3, "write": 1.5}),
+         ("1 MiB", 1 << 20, 32, {"read": 1.05, "write": 1.05})]
 OUTAGE = 15
-TRACING = "/sys/kernel/tracing"
-# rxe calls this once for each send work request that it retires.
-WORK_REQUEST_PROBE = "rdma_rxe:do_complete"
 
 
 class Cost(NamedTuple):
@@ -41,14 +39,11 @@ def cost(guest: Guest, action: str, size: int, count: int) -> Cost:
     few = count // 4
     before = segments(guest)
     # The run with the probe is also the warm-up.
-    guest.run(f"cd {TRACING}; echo 'p:wr {WORK_REQUEST_PROBE}' >kprobe_events\n"
-              "echo 1 >events/kprobes/wr/enable")
-    transfer(guest, action, size, few)
-    profile = guest.out(f"cd {TRACING}; echo 0 >events/kprobes/wr/enable\n"
-                        "cat kprobe_profile; echo >kprobe_events")
+    with work_requests(guest) as posted:
+        transfer(guest, action, size, few)
     regions = segments(guest) - before
     return Cost(transfer(guest, action, size, count) * 1e6 / count,
-                int(profile.split()[1]) / few, regions / few)
+                posted[0] / few, regions / few)
 
 
 def measure(lab: Lab, ours: frozenset[str]) -> dict[tuple[str, str], Cost]:
@@ -67,9 +62,26 @@ def bench_io(lab: Lab) -> Iterator[Row]:
     targets = {name: target for name, _, _, target in SIZES}
     for action, name in stock:
         work, old, new = f"NFS {action} of {name}", stock[action, name], ours[action, name]
-        yield Row(work, "k instructions", old.instructions, new.instructions, targets[name])
+        yield Row(work, "k instructions", old.instructions, new.instructions,
+                  targets[name][action])
         yield Row(work, "work requests", old.work_requests, new.work_requests)
         yield Row(work, "memory regions", old.memory_regions, new.memory_regions)
+
+
+def idle_kib(lab: Lab, ours: frozenset[str]) -> float:
+    """A mount with 16 transports, less a mount with one."""
+    guest = lab.guest(Spec(ours), setup=nfs.serve, fresh=True)
+    held = []
+    for transports in 1, 1, 16:
+        with nfs.mounted(guest, guest, options=f"nconnect={transports} noac"):
+            guest.run("for _ in $(seq 32); do stat /mnt; done")
+            held.append(guest.kernel_kib())
+    return (held[2] - held[1]) / 15
+
+
+def bench_idle(lab: Lab) -> Iterator[Row]:
+    yield Row("Both ends of an idle NFS connection", "KiB", idle_kib(lab, STOCK),
+              idle_kib(lab, CM | {"rpcrdma"}), 1)
 
 
 def seconds_after_replacement(lab: Lab, ours: frozenset[str], fabric: str) -> float:
@@ -92,7 +104,7 @@ def seconds_after_replacement(lab: Lab, ours: frozenset[str], fabric: str) -> fl
 
 def bench_dead_server(lab: Lab) -> Iterator[Row]:
     for fabric in "rxe", "siw":
-        stock, ours = (seconds_after_replacement(lab, modules, fabric)
-                       for modules in (STOCK, CM | {"rpcrdma"}))
-        yield Row(f"NFS write after a server crash, {fabric}", "s after it is back", stock, ours,
-                  goal="under 5 s", reached=ours < 5)
+        stock, ours = zip(*([seconds_after_replacement(lab, modules, fabric)
+                             for modules in (STOCK, CM | {"rpcrdma"})] for _ in range(RUNS)))
+        yield Row.of_runs(f"NFS write after a server crash, {fabric}", "s after it is back", stock,
+                          ours, goal="under 5 s", reached=max(ours) < 5)

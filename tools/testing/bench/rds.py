@@ -6,7 +6,7 @@ import json
 from typing import Iterator
 
 from lab import CM, RDS, STOCK, Guest, Lab, Spec
-from lab.bench import Row
+from lab.bench import RUNS, Row, work_requests
 
 STACKS = (STOCK, CM | RDS)
 IDLE_CONNECTIONS = 16
@@ -14,7 +14,7 @@ CROSSINGS = 40
 
 # Work, the options of `rdsload ask`, the target.
 EXCHANGES = [
-    ("64-byte echo, one in flight", "-n 5000", 1.15),
+    ("64-byte echo, one in flight", "-n 5000", 1.25),
     ("64-byte echo, 64 in flight", "-n 20000 -w 64", 1.3),
     ("64 KiB echo, 8 in flight", "-n 400 -w 8 -s 65536", 1.0),
     ("ping", "-n 200 -p 0", 20.0),
@@ -38,7 +38,9 @@ def _measure_costs(guest: Guest) -> list[float]:
     memory = (guest.kernel_kib() - before) / IDLE_CONNECTIONS
 
     each = [_ask(guest, others[0], options)["each_ns"] / 1000 for _, options, _ in EXCHANGES]
-    return [*each, firsts[len(firsts) // 2] / 1000, memory]
+    with work_requests(guest) as posted:
+        _ask(guest, others[0], "-n 100 -w 8 -s 65536")
+    return [*each, firsts[len(firsts) // 2] / 1000, memory, posted[0] / 200]
 
 
 def bench_cost(lab: Lab) -> Iterator[Row]:
@@ -49,7 +51,8 @@ def bench_cost(lab: Lab) -> Iterator[Row]:
         lab.check()
     rows = [(work, "k instr", target) for work, _, target in EXCHANGES]
     rows += [("first message, with the connect", "k instr", 3.0),
-             ("both ends of an idle connection", "KiB", 4.0)]
+             ("both ends of an idle connection", "KiB", 4.0),
+             ("a message of 64 KiB", "work requests", 4.0)]
     for (work, unit, target), stock, our in zip(rows, *results):
         yield Row(f"RDS: {work}", unit, stock, our, target=target)
 
@@ -68,10 +71,10 @@ def _worst_crossing(guests: tuple[Guest, Guest]) -> float:
 
 
 def bench_crossed(lab: Lab) -> Iterator[Row]:
-    worst = []
-    for ours in STACKS:
-        spec = Spec(ours=ours, load=("rds_rdma",))
-        worst.append(_worst_crossing(lab.pair(spec, spec)))
-        lab.check()
-    yield Row(f"RDS: worst first answer of {CROSSINGS} crossed starts at 2% loss", "s",
-              worst[0], worst[1], target=10)
+    worst: tuple[list[float], ...] = [], []
+    for _ in range(RUNS):
+        for runs, ours in zip(worst, STACKS):
+            runs.append(_worst_crossing(lab.pair(Spec(ours, load=("rds_rdma",)), fresh=True)))
+            lab.check()
+    yield Row.of_runs(f"RDS: worst first answer of {CROSSINGS} crossed starts at 2% loss", "s",
+                      worst[0], worst[1], target=10)

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import json
 import runpy
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from typing import Callable, Iterable
+from statistics import median
+from typing import Callable, Iterable, Iterator, Sequence
 
 from .build import BUILD
 from .cache import TOP, LabError, say
+from .guest import Guest
 from .session import Lab
 
 RESULTS = BUILD / "bench"
+RUNS = 5
 
 
 @dataclass
 class Row:
     """A cost on stock and on ours. `target` is the least that stock / ours should be.
 
-    `goal` words any other condition, and `reached` says whether it held.
+    `goal` words any other condition, and `reached` says whether it held. `spread` has the
+    least and the greatest of stock's runs, and then of ours.
     """
     work: str
     unit: str
@@ -27,6 +32,13 @@ class Row:
     target: float | None = None
     goal: str = ""
     reached: bool = True
+    spread: tuple[float, ...] = ()
+
+    @classmethod
+    def of_runs(cls, work: str, unit: str, stock: Sequence[float], ours: Sequence[float],
+                target: float | None = None, goal: str = "", reached: bool = True) -> Row:
+        return cls(work, unit, median(stock), median(ours), target, goal, reached,
+                   (min(stock), max(stock), min(ours), max(ours)))
 
     @property
     def ratio(self) -> float | None:
@@ -40,12 +52,27 @@ class Row:
 
     def cells(self) -> list[str]:
         target = [f"{self.target:g}"] if self.target else []
-        return [self.work, self.unit, _number(self.stock), _number(self.ours),
+        ranges = [" ({} to {})".format(*map(_number, ends)) if ends else ""
+                  for ends in (self.spread[:2], self.spread[2:])]
+        return [self.work, self.unit, _number(self.stock) + ranges[0],
+                _number(self.ours) + ranges[1],
                 "" if self.ratio is None else f"{self.ratio:.2f}",
                 ", ".join(target + ([self.goal] if self.goal else [])), self.verdict]
 
 
 Workload = Callable[[Lab], Iterable[Row]]
+
+
+@contextmanager
+def work_requests(guest: Guest) -> Iterator[list[int]]:
+    """Afterwards the list holds how many send work requests rxe has retired."""
+    count: list[int] = []
+    guest.run("cd /sys/kernel/tracing; echo 'p:wr rdma_rxe:do_complete' >kprobe_events\n"
+              "echo 1 >events/kprobes/wr/enable")
+    yield count
+    profile = guest.out("cd /sys/kernel/tracing; echo 0 >events/kprobes/wr/enable\n"
+                        "cat kprobe_profile; echo >kprobe_events")
+    count.append(int(profile.split()[1]))
 
 
 def _number(value: float) -> str:
@@ -81,6 +108,7 @@ def main(prefixes: list[str]) -> int:
                 measured = list(known[name](lab))
                 lab.check()
                 rows += measured
+                say(table(measured))
             except LabError as error:
                 say(f"{name} failed: {error}\n{lab.where()}")
                 broken.append(name)
