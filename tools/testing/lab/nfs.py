@@ -2,7 +2,6 @@
 """An NFS server and its mounts in guests, for the tests, the benchmark and the demo."""
 from __future__ import annotations
 
-import json
 from contextlib import contextmanager
 from typing import Iterable, Iterator
 
@@ -101,9 +100,3 @@ def hold(server: Guest, path: str) -> Job:
 
 def wait_until_held(server: Guest) -> None:
     server.wait_for("grep -l '(nfsd) D' /proc/[0-9]*/stat")
-
-
-def reasons(guest: Guest) -> set[str]:
-    """The reasons in the flight recorder's reports from rpcrdma."""
-    reports = json.loads(guest.run("cmstat why --json", check=False).stdout)["failures"]
-    return {report["reason"] for report in reports if report["layer"] == "rpcrdma"}

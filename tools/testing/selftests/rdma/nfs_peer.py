@@ -202,7 +202,7 @@ def expect_error(link: Link, wire: bytes, code: int) -> None:
 
 def bad_calls(address: str) -> None:
     link = connect(address)
-    assert link.terms[:8] == bytes.fromhex("f6ab0e1801010303")
+    assert link.terms[:8] == bytes.fromhex("f6ab0e1801010404")
     call = Message(7, null_call(7))
     small, = link.expose(null_call(8))
     huge = small._replace(length=0xffff_fffc)
@@ -351,7 +351,7 @@ class Proxy:
 
     def accept(self) -> None:
         self.link.open("accept", b"")
-        assert self.link.terms[:8] == bytes.fromhex("f6ab0e1801010303")
+        assert self.link.terms[:8] == bytes.fromhex("f6ab0e1801010404")
 
     def fill(self, chunk: Chunk, data: bytes) -> Chunk:
         used = []

@@ -34,6 +34,10 @@ def failures(guest: Guest, selection: object = "", prefix: str = "") -> list[Any
     return list(cmstat(guest, f"why {selection}", prefix)["failures"])
 
 
+def reasons(guest: Guest, selection: object = "") -> set[str]:
+    return {failure["reason"] for failure in failures(guest, selection)}
+
+
 def explained(guest: Guest, selection: object, reason: str, *patterns: str,
               prefix: str = "") -> Any:
     """Waits for a failure with this reason whose words match all the patterns."""

@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """rdma_cm from outside: its sysctls and its ports. KUnit has the rest."""
-import json
 
 import pytest
-from recorder import states
+from recorder import failures, states
 
 from lab import Spec, wait_until
 
@@ -55,8 +54,7 @@ def test_keepalive_reaches_existing_connections(lab):
             wait_until(lambda: "established" not in states(guest), "the keepalive")
             guest.run(f"echo 0 >{SYSCTLS}/keepalive_ms")
     for guest in guests:
-        why = json.loads(guest.run("cmstat why --json 7000", check=False).stdout)
-        assert any(failure["code"] == -110 for failure in why["failures"])
+        assert any(failure["code"] == -110 for failure in failures(guest, 7000))
 
 
 def test_more_connections_than_ports(lab):

@@ -12,6 +12,7 @@ from lab import ALL, Spec, nfs, nvme, wait_until
 from recorder import facts
 
 S, C = "192.0.2.1", "192.0.2.2"
+ROCE = "udp dport 4791"
 BAD_MAC = "02:00:00:00:00:77"
 BLAMES_THE_PEER = r"peer (never|stopped|did not)|waiting for the peer|though ARP works"
 UNSENT = r"failed to send|nothing was sent|[1-9]\d* did not leave"
@@ -44,11 +45,6 @@ def signal(guest, name):
     guest.run(f"kill -{name} $(pidof cmpeer)")
 
 
-def drop_roce(guest, hook):
-    guest.run(f"nft add table inet f; nft add chain inet f c '{{ type filter hook {hook} "
-              "priority 0; }'; nft add rule inet f c udp dport 4791 drop")
-
-
 def test_wrong_mac_on_the_client(hosts):
     """A static ARP entry on the client has the MAC of a NIC that was replaced."""
     server, client = hosts
@@ -74,7 +70,7 @@ def test_filter_on_the_clients_output(hosts):
     """The client's own firewall stops its requests."""
     server, client = hosts
     listen(server)
-    drop_roce(client, "output")
+    client.drop(ROCE, hook="output")
     connect(client)
     says(client, UNSENT)
     assert "own filter" in client.run(f"cmstat check {S}", check=False).stdout
@@ -84,7 +80,7 @@ def test_filter_on_the_servers_output(hosts):
     """The server's firewall stops its accept."""
     server, client = hosts
     listen(server)
-    drop_roce(server, "output")
+    server.drop(ROCE, hook="output")
     connect(client)
     says(server, UNSENT)
     says(client, server.mac)
@@ -94,7 +90,7 @@ def test_filter_on_the_servers_input(hosts):
     """The server's firewall drops requests. The client is in order, and the server sees nothing."""
     server, client = hosts
     listen(server)
-    drop_roce(server, "input")
+    server.drop(ROCE)
     connect(client)
     says(client, "waiting", never=f"{UNSENT}|peer (never|stopped|did not)")
     assert not facts(server)
@@ -104,7 +100,7 @@ def test_filter_on_the_clients_input(hosts):
     """The client's firewall drops the accept, which the server did send."""
     server, client = hosts
     listen(server)
-    drop_roce(client, "input")
+    client.drop(ROCE)
     client.run("sysctl net.rdma_cm.connect_timeout_ms=1500")
     connect(client).expect("DONE")
     says(client, "answer", never=f"{UNSENT}|peer (never|stopped|did not)")
@@ -114,7 +110,7 @@ def test_filter_on_the_clients_input(hosts):
 def test_interface_goes_down_during_a_connect(hosts):
     """The client's interface is taken down while a request is unanswered."""
     server, client = hosts
-    drop_roce(server, "input")
+    server.drop(ROCE)
     connect(client).expect("ROUTE_RESOLVED")
     client.run("ip link set eth0 down")
     says(client, "eth0 is down")
@@ -347,6 +343,16 @@ def test_program_gives_up_during_a_cut(hosts):
         time.sleep(2)
     for guest in hosts:
         says(guest, "disconnect was sent for over a second")
+
+
+def test_a_close_is_held_up_and_not_lost(hosts):
+    """Every copy of a disconnect is queued for two seconds, as behind ARP, and then arrives."""
+    server, client = hosts
+    listen(server)
+    connect(client).expect("DONE")
+    with client.netem("delay 2s"):
+        signal(client, "TERM")
+        says(client, "disconnect was sent for over a second")
 
 
 def test_nvme_loses_its_cable(hosts):

@@ -10,6 +10,18 @@ from lab import CM, STOCK, Spec, nvme, wait_until
 
 PAIRINGS = {"ours-ours": (CM, CM), "ours_server": (CM, STOCK), "ours_client": (STOCK, CM),
             "stock-stock": (STOCK, STOCK)}
+# mckey's sender exits without waiting for its sends. A pipe of one line, which is no longer
+# read after the join, lets it say that it starts sending and holds it when it says that it is done.
+HOLD_AT_EXIT = """
+import fcntl, os, subprocess, sys
+source, sink = os.pipe2(os.O_DIRECT)
+fcntl.fcntl(sink, fcntl.F_SETPIPE_SZ, 1)
+program = subprocess.Popen(["stdbuf", "-oL", *sys.argv[1:]], stdout=sink)
+while b"joined" not in os.read(source, 4096):
+    pass
+program.wait()
+"""
+REFUSALS = "udp dport 4791 @th,352,16 0x12", "tcp flags rst"
 ports = iter(range(7100, 8000))
 
 
@@ -117,12 +129,9 @@ def test_mckey(pair):
     server, client = pair
     receiver = server.start(f"stdbuf -oL mckey -m 239.1.2.3 -b {server.ip}")
     receiver.expect("joined")
-    # The sender exits without waiting for its sends, which are lost unless rxe's worker wins.
-    for _ in range(10):
-        client.run(f"chrt --idle 0 mckey -s -m 239.1.2.3 -b {client.ip}")
-        if "data transfers complete" in receiver.output:
-            break
+    sender = client.start(f"exec python3 -S - mckey -s -m 239.1.2.3 -b {client.ip}", HOLD_AT_EXIT)
     assert "data transfers complete" in receiver.wait().output
+    sender.kill()
 
 
 def test_rdma_client(pair):
@@ -160,21 +169,18 @@ def test_cmtime(pair):
     assert re.search(r"^disconnect +:", answer, re.M) and "error" not in answer
 
 
+@only_on("rxe", "siw")
 @pytest.mark.parametrize("program", ["ib_send_bw", "ib_write_bw", "ib_read_bw"])
 def test_perftest(pair, program):
     server, client = pair
+    port = next(ports)
+    command = f"stdbuf -oL {program} -R -F -d {server.device} -s 4096 -n 20 -p {port}"
+    job = server.start(command)
+    server.wait_listening(port)
     # perftest's client makes its second connection without waiting for the server to listen.
-    # RoCE reports that in an event, and siw from the call.
-    for _ in range(10):
-        port = next(ports)
-        command = f"stdbuf -oL {program} -R -F -d {server.device} -s 4096 -n 20 -p {port}"
-        job = server.start(command)
-        server.wait_listening(port)
-        answer = client.run(f"{command} {server.ip}", check=False)
-        if not re.search(r"REJECTED; error: (8|-111)\.|ERRNO: Connection refused", answer.output):
-            break
-        job.kill()
-    assert re.search(r"^ 4096 +20 ", answer.wait().output, re.M)
+    # With no refusal to hear, it repeats the request until the server does.
+    with server.dropping(*REFUSALS, hook="output"):
+        assert re.search(r"^ 4096 +20 ", client.out(f"{command} {server.ip}"), re.M)
     job.wait()
 
 

@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """iw_cm between two guests over siw: a real iwpmd, and a peer that does not answer."""
-import json
 import re
 import signal
 
 import iwarp
 import pytest
 
-from recorder import counted
+from recorder import counted, reasons
 from lab import CM, STOCK, Spec, wait_until
 
 OURS, THEIRS = Spec(ours=CM, fabric="siw"), Spec(ours=STOCK, fabric="siw")
@@ -48,11 +47,6 @@ def listen(server, address, port):
 def ping(client, address, port, listener):
     assert "ping data" in client.run(f"rping -c -v -C1 -a {address} -p {port}").stdout
     listener.wait()
-
-
-def reasons(guest, port):
-    report = json.loads(guest.run(f"cmstat why --json {port}", check=False).stdout)
-    return [failure["reason"] for failure in report["failures"]]
 
 
 @pytest.mark.parametrize("specs", [(OURS, THEIRS), (THEIRS, OURS), (OURS, OURS)],
@@ -171,3 +165,15 @@ def test_teardown_ends_with_the_cable_cut(guests):
         for guest, job in (client, active), (server, passive):
             job.kill()
             guest.wait_for('test -z "$(rdma resource show cm_id; rdma resource show qp)"')
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("ours", [STOCK, CM], ids=["stock", "ours"])
+def test_siw_refuses_rstreams_early_data(lab, ours):
+    """Why the tests of Debian's programs let servers send first: stock fails alike."""
+    server, client = lab.pair(Spec(ours, fabric="siw"))
+    server.start("rstream -S 4096 -C 1 -I 1 -p 7200")
+    server.wait_listening(7200)
+    with iwarp.late_reply(client):
+        job = client.run(f"rstream -s {server.ip} -S 4096 -C 1 -I 1 -p 7200", check=False)
+    assert "rconnect: Invalid argument" in job.output

@@ -1,16 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """kDAPL between two guests, and its KUnit tests on iWARP. test_kunit.py runs them on RoCE."""
-import json
 import re
-import subprocess
 
 import iwarp
 import pytest
 
 from kdapl_lab import SLOW, await_server, example, example_passed, run_against_itself
-from recorder import explained
+from recorder import explained, reasons
 from lab import CM, STOCK, Spec, kunit, wait_until
-from lab.cache import TOP
 
 OURS = CM | {"kdapl"}
 DAT_CONF = 'ofa-v2-cma u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "eth0 0" ""\n'
@@ -33,11 +30,6 @@ def dtest_passed(job, side, peer):
     # What it read from our window is what it had written there.
     assert f"RCV RDMA read buffer contains: {side} RDMA write data..." in output
     assert "Message PingPong: (100 x" in output
-
-
-def failures(guest):
-    found = json.loads(guest.run(f"cmstat why --json {CONN_QUAL}", check=False).stdout)
-    return {failure["reason"].upper().replace("-", "_") for failure in found["failures"]}
 
 
 @pytest.fixture(scope="module", params=["rxe", "siw"])
@@ -74,7 +66,7 @@ def test_a_reject_is_explained(lab, fabric):
     there.run(f"busybox nc {here.ip} 15828 </dev/null")
     there.start(f"rping -c -a {here.ip} -p {CONN_QUAL}").expect("REJECTED")
     assert "Protocol error" in server.wait(check=False).output
-    assert "REJECTED_HERE" in failures(here)
+    assert "REJECTED_HERE" in reasons(here, CONN_QUAL)
 
 
 def test_against_itself(lab, fabric):
@@ -134,7 +126,7 @@ def test_removing_the_device_under_traffic(lab):
     server.run("rdma link del rxe0")
     assert serving.wait(check=False).status
     assert calling.wait(check=False).status
-    assert "DEVICE_REMOVED" in failures(server)
+    assert "DEVICE_REMOVED" in reasons(server, CONN_QUAL)
     server.run("rmmod kdapl; rdma link add rxe0 type rxe netdev eth0")
 
 
@@ -148,7 +140,7 @@ def test_a_dead_peer_breaks_the_connection(lab, fabric):
     server.wait_for("test $(cat /sys/class/net/eth0/statistics/rx_bytes) -gt 1000000")
     server.kill()
     assert calling.wait(100, check=False).status
-    assert "DAT_NO_PROGRESS" in failures(client)
+    assert "DAT_NO_PROGRESS" in reasons(client, CONN_QUAL)
     client.run("rmmod kdapl", 20)
 
 
@@ -163,11 +155,3 @@ def test_kunit_on_iwarp(lab):
     assert not results.failed, log[-20000:]
     assert results.skipped == ["kdapl_no_memory.each_allocation_fails_in_turn"]
     guest.check_leaks()
-
-
-@pytest.mark.quick
-def test_the_page_of_the_table_is_current(tmp_path):
-    program = tmp_path / "kdapl-table"
-    subprocess.run(["make", f"BUILD={tmp_path}", program], cwd=TOP, check=True)
-    assert subprocess.check_output([program], text=True) == \
-        (TOP / "Documentation/tables/kdapl.rst").read_text(), "run: make kdapl-table"

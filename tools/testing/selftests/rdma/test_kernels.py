@@ -58,6 +58,8 @@ def test_beside_stock_on_the_same_kernel(lab, kernel):
 
     nfs.stop(server)
     for guest in (server, client):
+        # Stock gives up on an iWARP device when rds_tcp has a listener's port.
+        guest.wait_for("modprobe -r rds_tcp")
         guest.run(f"rdma link del rxe0; modprobe siw; {guest.device_command('siw')}")
         guest.fabrics = ["siw"]
     workloads.rping(server, client)

@@ -77,7 +77,9 @@ def test_sysctls_and_aliases_are_stocks(lab):
                "  for new in 0 1 3 4 6 7 255 256 1023 1024 4095 4096 4097 16384 16385 65536 65537\n"
                "  do echo $new 2>/dev/null >$name && echo $name takes $new; done\n"
                "echo $old >$name; done")
-    assert ours.out(listing) == stock.out(listing)
+    # Only the three inline sizes start larger.
+    assert ours.out(listing) == re.sub(r"(max_inline_\w+|max_req_size):4096", r"\1:5120",
+                                       stock.out(listing))
 
     with nfs.mounted(stock, ours):
         stock.run("dd if=/dev/zero of=/mnt/file bs=8k count=1 oflag=direct\n"
@@ -95,6 +97,20 @@ def assert_clean(client):
         assert stats["bad_replies"] == stats["bad_xids"] == 0
         # Stock counts each wait for a memory region as a failure.
         assert not stats["failed_marshals"] or "rpcrdma" not in client.ours
+
+
+@pytest.mark.parametrize("stacks, regions", [("ours", 0), ("stock-server", 2)])
+def test_a_page_travels_inline_between_two_of_ours(lab, stacks, regions):
+    server, client = boot(lab, stacks, "rxe")
+    with nfs.mounted(client, server, "4.2"):
+        client.run("head -c 4096 /dev/urandom >/tmp/page; touch /mnt/page")
+        before, = nfs.transports(client)
+        client.run("dd if=/tmp/page of=/mnt/page bs=4k oflag=direct conv=notrunc\n"
+                   "dd if=/mnt/page bs=4k count=1 iflag=direct | cmp - /tmp/page")
+        after, = nfs.transports(client)
+        client.run("rm /mnt/page")
+    assert sum(after[kind] - before[kind]
+               for kind in ("read_segments", "write_segments")) == regions
 
 
 def verify_sizes(server, client, version, options="", ipv6=False):
@@ -168,9 +184,12 @@ def start_kerberos(server, client):
     client.write("/etc/krb5.keytab", server.read("/tmp/client.keytab"))
     client.run(KERBEROS + "mkdir -p /run/rpc_pipefs; mount -t rpc_pipefs pipefs /run/rpc_pipefs\n"
                "rpc.gssd -p /run/rpc_pipefs")
+    # The kernel denies access unless both daemons hold their pipes.
+    client.wait_for("ls -l /proc/$(pidof rpc.gssd)/fd | grep -q gssd/clntXX/gssd")
+    server.wait_for("ls -l /proc/$(pidof rpc.svcgssd)/fd | grep -q auth.rpcsec.init/channel")
     # Once it works on TCP, a refusal is the transport's fault and not a daemon's.
-    client.wait_for(f"mount -t nfs -o vers=3,proto=tcp,nolock,sec=krb5p {server.ip}:{nfs.EXPORT} "
-                    "/mnt\ntrap 'umount /mnt' EXIT; ls /mnt")
+    client.run(f"mount -t nfs -o vers=3,proto=tcp,nolock,sec=krb5p {server.ip}:{nfs.EXPORT} /mnt\n"
+               "ls /mnt; umount /mnt")
 
 
 @pytest.mark.parametrize("flavour, version", [
@@ -242,7 +261,7 @@ def test_swap(lab):
         client.run("dd if=/dev/zero of=/mnt/swap bs=1M count=16; chmod 600 /mnt/swap\n"
                    "mkswap /mnt/swap; swapon /mnt/swap; mount -t cgroup2 none /sys/fs/cgroup\n"
                    "nfsload swap -; swapoff /mnt/swap; umount /sys/fs/cgroup", 300)
-        assert nfs.transports(client)[0]["bytes_placed"] >= 4096
+        assert nfs.transports(client)[0]["connects"] == 1
         assert int(client.out("awk '/pswpin/ { print $2 }' /proc/vmstat"))
 
 

@@ -5,6 +5,7 @@ import time
 import pytest
 from stack import replace_device
 from test_nfs_recovery import connects, start_held_write
+from recorder import reasons
 
 from lab import CM, STOCK, Spec, nfs, wait_until
 
@@ -177,7 +178,7 @@ def test_attempts_do_not_pile_up_on_a_busy_server(lab):
     with nfs.mounted(client, server, options="timeo=6000"):
         holder, write = start_held_write(server, client)
         replace_device(client)
-        wait_until(lambda: "RPC_CONNECT_STALLED" in nfs.reasons(client), "a reconnect")
+        wait_until(lambda: "RPC_CONNECT_STALLED" in reasons(client), "a reconnect")
         client.run("sleep 10")
         ids = server.out("rdma resource show cm_id").splitlines()
         # The link that was lost, and one attempt.
@@ -193,7 +194,7 @@ def mount_with_a_dead_second_path(server, client):
     second = client.out(f"dirname $(grep -l main_xprt=0 {XPRTS}/xprt_info)")
     client.run(f"echo 192.0.2.3 >{second}/dstaddr")
     calls = client.start("for i in $(seq 8); do stat -f /mnt & done; wait")
-    wait_until(lambda: "RPC_CONNECT_STALLED" in nfs.reasons(client), "the connect to stall")
+    wait_until(lambda: "RPC_CONNECT_STALLED" in reasons(client), "the connect to stall")
     client.wait_for("[ $(pgrep -cx stat) -le 4 ]")
     assert calls.status is None
     return second, calls

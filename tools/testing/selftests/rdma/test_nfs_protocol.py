@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from recorder import reasons
 
 from lab import CM, Spec, nfs
 
@@ -49,14 +50,14 @@ def test_bad_calls_get_the_rfcs_answer_and_harm_no_other_client(guest):
         play(guest, "bad_calls").wait(300)
         assert guest.out("tail -n1 /mnt/numbers") == "5000"
         assert nfs.transports(guest)[0]["connects"] == 1
-    assert {"RPC_BAD_MESSAGE", "RPC_BAD_VERSION"} <= nfs.reasons(guest)
+    assert {"RPC_BAD_MESSAGE", "RPC_BAD_VERSION"} <= reasons(guest)
 
 
 def test_the_server_takes_every_kind_of_chunk(guest):
     # The scripted peer does not retry a write that NFSv4's grace period refuses.
     guest.wait_for("grep -x Y /proc/fs/nfsd/v4_end_grace")
     play(guest, "chunks").wait(300)
-    assert "RPC_TOO_LARGE" in nfs.reasons(guest)
+    assert "RPC_TOO_LARGE" in reasons(guest)
 
 
 def test_bad_replies_are_dropped_and_a_finished_call_is_fenced(guest):
@@ -67,7 +68,7 @@ def test_bad_replies_are_dropped_and_a_finished_call_is_fenced(guest):
     stats = unmount_proxy(guest, proxy)
     assert (stats["bad_replies"], stats["bad_xids"], stats["connects"]) == (11, 1, 2)
     assert stats["local_invalidations"] == 2
-    assert "RPC_REFUSED" in nfs.reasons(guest)
+    assert "RPC_REFUSED" in reasons(guest)
 
 
 @pytest.mark.parametrize("fabric", ["rxe"], scope="module")
@@ -83,7 +84,7 @@ def test_credits_are_kept_and_a_resend_takes_a_new_connection(guest):
     proxy = mount_proxy(guest, "credits", "timeo=120,retrans=9")
     guest.run("! stat /mnt/start; for name in a b c d e; do stat /mnt/$name & done; wait")
     assert unmount_proxy(guest, proxy)["connects"] == 2
-    assert "RPC_TIMEOUT" in nfs.reasons(guest)
+    assert "RPC_TIMEOUT" in reasons(guest)
 
 
 def test_a_signal_fences_the_calls_memory(guest):

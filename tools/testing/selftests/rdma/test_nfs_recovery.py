@@ -4,6 +4,7 @@ import re
 
 import pytest
 from stack import replace_device
+from recorder import reasons
 
 from lab import CM, STOCK, Spec, nfs, wait_until
 
@@ -166,7 +167,7 @@ def test_a_held_write_survives_a_server_that_vanishes(lab):
         # Stock waits for the RPC's own timeout.
         write.wait()
     assert server.read(f"{nfs.EXPORT}/file") == client.read("/tmp/data")
-    assert "RPC_PEER_SILENT" in nfs.reasons(client)
+    assert "RPC_PEER_SILENT" in reasons(client)
 
 
 def test_reconnects_back_off(lab):
@@ -189,7 +190,8 @@ def test_few_short_sends_are_signalled(lab):
     with nfs.mounted(client, server):
         profile = client.out(
             "seq 999 >/mnt/file; cd /sys/kernel/tracing\n"
-            "echo p:done rpcrdma:on_op_completion >kprobe_events; echo 1 >events/kprobes/enable\n"
+            "echo p:done rpcrdma:rpcrdma_on_op_completion >kprobe_events\n"
+            "echo 1 >events/kprobes/enable\n"
             "dd if=/mnt/file of=/dev/null iflag=direct bs=1 count=320\n"
             "echo 0 >events/kprobes/enable; cat kprobe_profile; echo >kprobe_events")
     assert 0 < int(profile.split()[1]) <= 320 // 8
@@ -200,7 +202,7 @@ def test_a_mount_with_no_listener_fails_at_once_and_says_why(lab):
     control = "/sys/kernel/debug/dynamic_debug/control"
     mount = nfs.mount_command(server, "4.2", "retry=0")
     assert "Connection refused" in client.run(mount.replace("20049", "20048"), check=False).stderr
-    assert "RPC_NO_SERVICE" in nfs.reasons(client)
+    assert "RPC_NO_SERVICE" in reasons(client)
     assert re.search("rpcrdma: connection to 192.0.2.1:20048 is down.*no NFS listener",
                      client.dmesg())
 
@@ -217,7 +219,7 @@ def test_connect_errors_are_stocks(lab, address, error, reason):
     server, client = plain_pair(lab, "rxe")
     mount = nfs.mount_command(server, "4.2", f"retry=0,clientaddr={client.ip}")
     assert error in client.run(mount.replace(server.ip, address), check=False).stderr
-    wait_until(lambda: reason in nfs.reasons(client), "a report")
+    wait_until(lambda: reason in reasons(client), "a report")
 
 
 @pytest.mark.parametrize("fabric", ["rxe", pytest.param("siw", marks=LONG)])

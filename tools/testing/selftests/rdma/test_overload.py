@@ -36,9 +36,8 @@ def received(guest):
 @contextmanager
 def flood(server, client, port, requests):
     """The flooder hears no answer. Yields a function that says how far the server has grown."""
-    client.run(f"ip route replace {server.ip} dev eth0 src {FLOODER}\nnft 'add table ip t;"
-               " add chain ip t c { type filter hook input priority 0; };"
-               f" add rule ip t c ip daddr {FLOODER} udp dport 4791 drop'")
+    client.run(f"ip route replace {server.ip} dev eth0 src {FLOODER}")
+    client.drop(f"ip daddr {FLOODER} udp dport 4791")
     before, peak = server.kernel_kib(), 0
     job = client.start(f"exec cmload -a {server.ip} -p {port} -n {requests} -w {requests}")
 

@@ -7,7 +7,7 @@ from rds_lab import OURS, PATIENCE, install, ping, run_pair, streams
 from recorder import explained
 from stack import replace_device
 
-from lab import STOCK, Spec, wait_until
+from lab import STOCK, Spec
 
 # The server has the lower address, which decides races and who opens TCP connections.
 PAIRINGS = {"ours-ours": (OURS, OURS), "ours-stock": (OURS, STOCK), "stock-ours": (STOCK, OURS)}
@@ -100,11 +100,9 @@ def test_qperf(lab, case):
     server, client = boot(lab, case)
     server.start("qperf")
     for test, figure in ("rds_lat", "latency"), ("rds_bw", "bw"):
-        def attempt():
-            """qperf names a TCP port of its own before it listens on it, and can lose that race."""
-            job = client.run(f"qperf -ws 120 -to 120 -t 1 {server.ip} {test}", PATIENCE, False)
-            return "connect failed: Connection refused" not in job.output and job.output
-        output = wait_until(attempt, test, PATIENCE)
+        # qperf names a TCP port of its own before it listens on it. Unrefused, the SYN is repeated.
+        with server.dropping("tcp flags rst tcp sport != 16385", hook="output"):
+            output = client.out(f"qperf -ws 120 -to 120 -t 1 {server.ip} {test}", PATIENCE)
         assert re.search(rf"{figure}\s+=\s+[\d.]*[1-9]", output), output
 
 

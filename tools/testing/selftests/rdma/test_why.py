@@ -44,9 +44,8 @@ def rping_fails(guest, address, port, message, prefix=""):
 
 
 def drop(change, guest, rule):
-    change(guest, "nft add table inet test\n"
-           "nft add chain inet test in '{ type filter hook prerouting priority -500; }'\n"
-           f"nft add rule inet test in {rule} drop", "nft delete table inet test")
+    """Before fragments are put together."""
+    change(guest, ":", f"nft delete {guest.drop(rule, hook='prerouting', priority=-500)}")
 
 
 def finds(guest, arguments, step, words):
