@@ -89,6 +89,7 @@ def test_rds_send(guest, sweep, nothing_leaks):
         unload(guest, "rds_rdma")
 
 
+@LONG
 @on_any_fabric
 def test_rds_send_on_tcp(guest, sweep, nothing_leaks):
     with nothing_leaks():
@@ -100,12 +101,13 @@ def test_rds_send_on_tcp(guest, sweep, nothing_leaks):
 
 @on_each_fabric
 def test_dat_connect(guest, sweep, nothing_leaks):
-    with nothing_leaks():
+    with nothing_leaks(last=True):
         guest.run("modprobe dat_loop")
         assert sweep("dat", "verbs", "slab:kdapl")
         unload(guest, "dat_loop")
 
 
+@LONG
 @on_any_fabric
 def test_module_load(guest, sweep, nothing_leaks):
     unload(guest, *reversed(MODULES))

@@ -36,9 +36,10 @@ def give(root, packages):
     return root
 
 
-@pytest.fixture(params=[*(pytest.param((*system, False), id=system[0]) for system in SYSTEMS),
-                        *(pytest.param((*system, True), id=f"{system[0]}-booted",
-                                       marks=pytest.mark.long) for system in SYSTEMS)])
+@pytest.fixture(params=[
+    pytest.param((*system, booted), id=system[0] + "-booted" * booted,
+                 marks=[pytest.mark.long] if booted or system != SYSTEMS[0] else [])
+    for booted in (False, True) for system in SYSTEMS])
 def root(request, lab, packages, tmp_path):
     *system, booted = request.param
     root = BootedRoot(lab, tmp_path, *system) if booted else DebianRoot(tmp_path, *system)
@@ -195,6 +196,7 @@ def test_a_host_is_never_left_worse_off(root):
     assert root.fingerprint(f"{root.modules}/kernel") == before
 
 
+@pytest.mark.long
 def test_dkms_compiles_it_and_the_example_builds_outside(lab, packages, tmp_path):
     root = give(DebianRoot(tmp_path, "bookworm", "6.1"), packages)
     assert f"Hawser: installed for Linux {root.release}" in root.out("dpkg -i /root/hawser*.deb")
