@@ -251,7 +251,7 @@ class Guest:
     @contextmanager
     def cable_cut(self, cable: int = 0) -> Iterator[None]:
         """Loses every frame in both directions. Both guests still see a carrier."""
-        with self._filter("filter-redirector", cable, outdev="nowhere"):
+        with self._filter("filter-redirector", cable, outdev=f"nowhere-{qemu.CABLES[cable]}"):
             yield
 
     @contextmanager

@@ -126,7 +126,8 @@ class Hardware:
                          "-device", f"virtio-net-{bus},netdev={name},rx_queue_size=1024" +
                          ",romfile=" * (bus == "pci"))),
                      "-device", f"virtio-9p-{bus},fsdev=share,mount_tag=share",
-                     "-chardev", "null,id=nowhere"]
+                     *(word for name in CABLES[:self.cables]
+                       for word in ("-chardev", f"null,id=nowhere-{name}"))]
         for folder in (images.root(self.kernel.userland), images.stock(self.kernel)):
             arguments += ["-drive", f"file={folder}/disk,format=raw,if=virtio,readonly=on"]
         return arguments
