@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Real NFS mounts: ours with ours, and each of our ends with stock's other end."""
 import re
+from contextlib import contextmanager
 
 import pytest
 
@@ -177,27 +178,30 @@ def test_a_delegation_is_recalled_over_the_backchannel(pair):
     assert recall_delegation(*pair) == 1
 
 
-def start_kerberos(server, client):
-    if client.run("test -e /etc/krb5.keytab", check=False).status == 0:
-        return
-    server.run(KERBEROS + KDC, 300)
-    client.write("/etc/krb5.keytab", server.read("/tmp/client.keytab"))
-    client.run(KERBEROS + "mkdir -p /run/rpc_pipefs; mount -t rpc_pipefs pipefs /run/rpc_pipefs\n"
-               "rpc.gssd -p /run/rpc_pipefs")
+@contextmanager
+def kerberos(server, client):
+    """rpc.gssd does not outlive the test, or every later NFSv4 mount would call on it."""
+    if client.run("test -e /etc/krb5.keytab", check=False).status:
+        server.run(KERBEROS + KDC, 300)
+        client.write("/etc/krb5.keytab", server.read("/tmp/client.keytab"))
+        client.run(KERBEROS + "mkdir -p /run/rpc_pipefs; mount -t rpc_pipefs none /run/rpc_pipefs")
+    gssd = client.start("exec rpc.gssd -f -p /run/rpc_pipefs")
     # The kernel denies access unless both daemons hold their pipes.
     client.wait_for("ls -l /proc/$(pidof rpc.gssd)/fd | grep -q gssd/clntXX/gssd")
     server.wait_for("ls -l /proc/$(pidof rpc.svcgssd)/fd | grep -q auth.rpcsec.init/channel")
     # Once it works on TCP, a refusal is the transport's fault and not a daemon's.
     client.run(f"mount -t nfs -o vers=3,proto=tcp,nolock,sec=krb5p {server.ip}:{nfs.EXPORT} /mnt\n"
                "ls /mnt; umount /mnt")
+    yield
+    gssd.kill()
 
 
 @pytest.mark.parametrize("flavour, version", [
     ("krb5p", "4.2"), *(pytest.param(*case, marks=pytest.mark.long) for case in [
         ("krb5", "4.2"), ("krb5i", "4.2"), ("krb5", "3"), ("krb5i", "3"), ("krb5p", "3")])])
 def test_kerberos(pair, flavour, version):
-    start_kerberos(*pair)
-    stats, = verify_sizes(*pair, version, f"sec={flavour}")
+    with kerberos(*pair):
+        stats, = verify_sizes(*pair, version, f"sec={flavour}")
     if flavour != "krb5":
         assert stats["nomsg_calls"] and stats["reply_segments"] and not stats["write_segments"]
 

@@ -49,7 +49,7 @@ def test_teardown_has_a_rescuer(lab):
 def test_an_interrupted_call_leaves_the_link_to_the_others(lab, fabric):
     """A long SYMLINK has a Read chunk. Its late reply invalidates that region once more."""
     server, client = pair(lab, fabric)
-    with nfs.mounted(client, server):
+    with nfs.tuned(client, {"rdma_max_inline_write": 1024}), nfs.mounted(client, server):
         # This leaves the name known to be free, so that no LOOKUP is held in its place.
         client.run("! stat /mnt/link")
         holder = nfs.hold(server, nfs.EXPORT)

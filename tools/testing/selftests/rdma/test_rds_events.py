@@ -22,13 +22,16 @@ def await_log(guest, pattern):
     return wait_until(lambda: re.search(pattern, guest.dmesg()), pattern, PATIENCE)
 
 
-@pytest.fixture
-def pair(lab):
-    """Two guests with no RDS module loaded, and none left afterwards."""
-    guests = lab.pair(SPEC, setup=install)
+def without_rds(lab, fresh=False):
+    guests = lab.pair(SPEC, setup=install, fresh=fresh)
     for guest in guests:
         guest.wait_for("modprobe -r rds_rdma rds_tcp rds")
     return guests
+
+
+@pytest.fixture
+def pair(lab):
+    return without_rds(lab)
 
 
 def test_listener_comes_and_goes_with_the_module(pair):
@@ -67,8 +70,9 @@ def test_bind_says_why(pair):
     guest.run("ip link del d0; ip netns del other")
 
 
-def test_outage_is_logged_once_and_so_is_the_recovery(pair):
-    server, client = pair
+def test_outage_is_logged_once_and_so_is_the_recovery(lab):
+    # An outage outlives the module, so an earlier test's would go on here.
+    server, client = without_rds(lab, fresh=True)
     client.run("modprobe rds_rdma")
     waiting = client.start(f"rdsload ask {client.ip} {server.ip} -p 0")
     wait_until(lambda: explained(client, "", "RDS_NO_LISTENER")["count"] > 3, "more attempts")
