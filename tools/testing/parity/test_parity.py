@@ -14,7 +14,8 @@ def referee():
         yield referee
 
 
-@pytest.mark.parametrize("seed, workload", [(42, "rds"), (20, "nvme"), (28, "nfs")])
+@pytest.mark.parametrize("seed, workload", [
+    pytest.param(42, "rds", marks=pytest.mark.long), (20, "nvme"), (28, "nfs")])
 def test_no_worse_than_stock(referee, seed, workload):
     scenario = generate(seed)
     assert scenario.workload == workload

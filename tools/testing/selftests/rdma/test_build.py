@@ -83,6 +83,7 @@ def only_message(result):
     return line
 
 
+@pytest.mark.long
 def test_an_untested_kernel_builds_if_it_can_be_checked(tree):
     other = another_kernel(tree / "other")
     (tree / "other/build/vmlinux").rename(tree / "vmlinux")
@@ -162,6 +163,7 @@ def test_different_crc_fails_the_build(tree):
     assert status and "iw_cm: export iw_cm_listen is 0x" in output
 
 
+@pytest.mark.long
 def test_what_differs_from_stocks_btf_fails_the_build(tree):
     changes = {"cma_abi.qp_num": ("cma/id_abi.h", "\tu32 qp_num;", "\tu32 extra, qp_num;"),
                "CMA_ABI_LISTEN": ("cma/id_abi.h", "= 8,", "= 13,"),

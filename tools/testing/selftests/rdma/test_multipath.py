@@ -276,7 +276,7 @@ def fail_at_random(server, client, count, await_work):
 
 
 @pytest.mark.parametrize("fabric, version, kernel, count", [
-    ("rxe", "3", "debug", 10),
+    pytest.param("rxe", "3", "debug", 10, marks=long),
     pytest.param("rxe", "3", "debian", 400, marks=long),
     pytest.param("rxe", "4.2", "debian", 300, marks=long),
     pytest.param("siw", "4.0", "debian", 300, marks=long)])

@@ -57,7 +57,8 @@ def next_round(churn):
     churn.expect(f"^round {churn.stdout.count('round') + 1}$", 300)
 
 
-@pytest.mark.parametrize("trouble", TROUBLES)
+@pytest.mark.parametrize("trouble", [
+    pytest.param(name, marks=[LONG] * name.endswith("device")) for name in TROUBLES])
 @pytest.mark.parametrize("fabric, version", [
     ("rxe", "3"), pytest.param("rxe", "4.2", marks=LONG),
     pytest.param("siw", "3", marks=LONG), pytest.param("siw", "4.2", marks=LONG)], scope="module")

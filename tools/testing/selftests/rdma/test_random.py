@@ -18,7 +18,7 @@ def effort(request):
     return request.param
 
 
-@pytest.fixture(scope="module", params=["rxe", "siw"])
+@pytest.fixture(scope="module", params=["rxe", pytest.param("siw", marks=pytest.mark.long)])
 def fabric(request, effort):
     return request.param
 

@@ -143,7 +143,8 @@ def test_streams_through_faults(lab, case):
     inflict_faults(server, client)
 
 
-@pytest.mark.parametrize("fabric", ["rxe", "tcp", pytest.param("siw", marks=pytest.mark.long)])
+@pytest.mark.parametrize("fabric", [
+    "rxe", *(pytest.param(name, marks=pytest.mark.long) for name in ("tcp", "siw"))])
 def test_faults_on_the_debug_kernel(lab, fabric):
     server, client = boot(lab, f"{fabric}-ours-ours", kernel="debug")
     inflict_faults(server, client)
