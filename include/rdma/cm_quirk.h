@@ -26,6 +26,7 @@ struct ib_device;
  * @RDMA_QUIRK_SEND_QUEUE_IN_BYTES: see rdma_max_send_wr()
  * @RDMA_QUIRK_PARTIAL_FENCE: some work requests ignore IB_SEND_FENCE
  * @RDMA_QUIRK_INIT_NET_ONLY: it has routes only in the initial network namespace
+ * @RDMA_QUIRK_QP_WAITS_FOR_ARP: destroying a QP waits for its packets that wait for ARP
  */
 enum rdma_quirk {
 	RDMA_QUIRK_FRAGILE_QP1		= BIT(0),
@@ -41,6 +42,7 @@ enum rdma_quirk {
 	RDMA_QUIRK_SEND_QUEUE_IN_BYTES	= BIT(10),
 	RDMA_QUIRK_PARTIAL_FENCE	= BIT(11),
 	RDMA_QUIRK_INIT_NET_ONLY	= BIT(12),
+	RDMA_QUIRK_QP_WAITS_FOR_ARP	= BIT(13),
 };
 
 u32 rdma_quirks(const struct ib_device *ib);

@@ -16,6 +16,12 @@ static inline bool rdma_stop_qp(struct ib_qp *qp)
 	return !ib_modify_qp(qp, &(struct ib_qp_attr){ .qp_state = IB_QPS_ERR }, IB_QP_STATE);
 }
 
+/* Returns whether @qp has dropped its work and reaches no memory, as if it were destroyed. */
+static inline bool rdma_reset_qp(struct ib_qp *qp)
+{
+	return !ib_modify_qp(qp, &(struct ib_qp_attr){ .qp_state = IB_QPS_RESET }, IB_QP_STATE);
+}
+
 /*
  * For a CQ of IB_POLL_WORKQUEUE, before rdma_stop_qp() if what has completed counts.
  * bnxt_re turns a completion that has not been polled by then into a flush.

@@ -36,8 +36,17 @@ void rds_rdma_detach(struct rds_rdma_link *rl)
 {
 	if (!rl->dev)
 		return;
-	scoped_guard(mutex, &devices_mutex)
+	scoped_guard(mutex, &devices_mutex) {
+		rl->dev->lingerers += rl->lingers;
 		list_del(&rl->dev_node);
+	}
+	wake_up_all(&link_gone);
+}
+
+void rds_rdma_lingerer_gone(struct rds_rdma_dev *dev)
+{
+	scoped_guard(mutex, &devices_mutex)
+		dev->lingerers--;
 	wake_up_all(&link_gone);
 }
 
@@ -130,13 +139,12 @@ static void rds_rdma_remove_device(struct ib_device *ib, void *data)
 	list_del(&dev->node);
 	list_for_each_entry(rl, &dev->links, dev_node)
 		rds_link_fail(&rl->link, RDMA_REASON_DEVICE_REMOVED, -ENODEV, NULL);
+	wait_event_cmd(link_gone, list_empty(&dev->links) && !dev->lingerers,
+		       mutex_unlock(&devices_mutex), mutex_lock(&devices_mutex));
 	mutex_unlock(&devices_mutex);
 
-	wait_event(link_gone, list_empty(&dev->links));
 	rds_rdma_mrs_revoke(dev);
 	ib_dealloc_pd(dev->pd);
-	/* The last link may still be inside list_del(). */
-	guard(mutex)(&devices_mutex);
 	rds_rdma_dev_put(dev);
 }
 

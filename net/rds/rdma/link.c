@@ -154,13 +154,43 @@ struct rds_rdma_link *rds_rdma_link_alloc(struct rds_conn *conn, bool passive)
 	return rl;
 }
 
+static void rds_rdma_destroy_queues(struct rds_rdma_link *rl)
+{
+	if (rl->qp)
+		ib_destroy_qp(rl->qp);
+	if (rl->cq)
+		ib_destroy_cq(rl->cq);
+	tasklet_kill(&rl->poller);
+}
+
+static void rds_rdma_link_forget(struct rds_rdma_link *rl)
+{
+	if (rl->link.passive)
+		atomic_dec(&accepted_links);
+	kfree(rl);
+}
+
+static void rds_rdma_linger(struct work_struct *work)
+{
+	struct rds_rdma_link *rl = container_of(work, struct rds_rdma_link, linger_work);
+
+	rds_rdma_destroy_queues(rl);
+	rds_rdma_lingerer_gone(rl->dev);
+	rds_rdma_link_forget(rl);
+}
+
 void rds_rdma_link_free(struct rds_link *link)
 {
-	disable_work_sync(&to_rdma_link(link)->steer_work);
-	rds_rdma_path_leave(to_rdma_link(link));
-	if (link->passive)
-		atomic_dec(&accepted_links);
-	kfree(to_rdma_link(link));
+	struct rds_rdma_link *rl = to_rdma_link(link);
+
+	disable_work_sync(&rl->steer_work);
+	rds_rdma_path_leave(rl);
+	if (rl->lingers) {
+		INIT_WORK(&rl->linger_work, rds_rdma_linger);
+		queue_work(rds_rdma_workqueue, &rl->linger_work);
+	} else {
+		rds_rdma_link_forget(rl);
+	}
 }
 
 /* Drivers round a queue up to a power of two after adding an entry, so stay below one. */
@@ -292,11 +322,12 @@ void rds_rdma_close(struct rds_link *link)
 	if (rl->qp) {
 		rds_rdma_stop_queues(rl);
 		rds_rdma_ops_unmap(rl);
-		ib_destroy_qp(rl->qp);
+		/* Behind a dead port, rxe takes 3 s to destroy it.  The next link goes first. */
+		rl->lingers = rdma_has_quirk(rl->dev->ib, RDMA_QUIRK_QP_WAITS_FOR_ARP) &&
+			      rdma_reset_qp(rl->qp);
 	}
-	if (rl->cq)
-		ib_destroy_cq(rl->cq);
-	tasklet_kill(&rl->poller);
+	if (!rl->lingers)
+		rds_rdma_destroy_queues(rl);
 
 	/* The device no longer touches any of the link's memory. */
 	rds_rdma_ops_end(rl);

@@ -73,13 +73,14 @@ struct rds_rdma_settings {
  * struct rds_rdma_dev - an RDMA device that can carry RDS
  * @node: in the list of devices
  * @ref: one for that list, and one for each region
- * @ib: the device, which is gone once @links is empty and @mrs are revoked
+ * @ib: the device, which is gone once it has no links or lingerers, and @mrs are revoked
  * @pd: shared by all links, so that a region outlives them
  * @iwarp: whether it is an RNIC
  * @may_bounce: see rdma_may_bounce()
  * @refuses_atomics: plain ones, and masked ones, though it advertises them
  * @refuses_atomic_regions: likewise a registration that allows them
  * @links: under the same lock as the list of devices
+ * @lingerers: closed links that still have their queues; under that lock too
  * @mr_mutex: guards the rest
  * @mrs: regions that have not been revoked
  * @nr_mrs: how many are small, and how many large
@@ -94,6 +95,7 @@ struct rds_rdma_dev {
 	bool refuses_atomics[2];
 	bool refuses_atomic_regions;
 	struct list_head links;
+	unsigned int lingerers;
 	struct mutex mr_mutex;	/* see above */
 	struct list_head mrs;
 	unsigned int nr_mrs[2];
@@ -241,6 +243,8 @@ struct rds_rdma_ops {
  * @heard: a frame has arrived
  * @tell_cm: it came before the CM knew that the link was up
  * @broken: a completion has failed
+ * @lingers: it has closed, and @linger_work is to destroy its queues and free it
+ * @linger_work: see @lingers
  * @qp_error: a fatal asynchronous event, plus one
  * @connect_work: sends the request, which can block on iWARP
  * @poller: polls @cq
@@ -277,6 +281,8 @@ struct rds_rdma_link {
 	bool heard;
 	bool tell_cm;
 	bool broken;
+	bool lingers;
+	struct work_struct linger_work;
 	int qp_error;
 	struct work_struct connect_work;
 	struct tasklet_struct poller;
@@ -324,6 +330,7 @@ int rds_rdma_devices_init(void);
 void rds_rdma_devices_exit(void);
 bool rds_rdma_attach(struct rds_rdma_link *rl, struct ib_device *ib);
 void rds_rdma_detach(struct rds_rdma_link *rl);
+void rds_rdma_lingerer_gone(struct rds_rdma_dev *dev);
 void rds_rdma_dev_put(struct rds_rdma_dev *dev);
 enum rdma_reason rds_rdma_probe(const struct rds_addr *addr, bool *iwarp);
 

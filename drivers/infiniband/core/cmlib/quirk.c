@@ -31,6 +31,8 @@ static const struct rdma_quirk_entry rdma_quirk_table[] = {
 		.quirks = RDMA_QUIRK_FRAGILE_QP1 |
 		/* RXE_INFLIGHT_SKBS_PER_QP_HIGH counts packets in a neighbour's queue. */
 			  RDMA_QUIRK_ARP_STOPS_QP1 |
+		/* Each packet holds its QP until rxe_skb_tx_dtor(). */
+			  RDMA_QUIRK_QP_WAITS_FOR_ARP |
 		/* rxe_find_route4() */
 			  (RXE_HAS_NAMESPACES ? 0 : RDMA_QUIRK_INIT_NET_ONLY) |
 		/* rxe_completer() does not count down from 7. */

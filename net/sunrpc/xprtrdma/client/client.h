@@ -140,7 +140,7 @@ enum rpcrdma_opening {
  * @connector: woken by each event of the attempt, until it lets go; under the link's lock
  * @setup: builds the QP and connects, which can block
  * @swapping: whether @setup may use the memory reserves
- * @torn_down: completed by the teardown
+ * @torn_down: completed once the teardown has done with the transport
  * @mr_pages: pages in one MR
  * @max_credits: the most that we ask for
  * @credits: the server's grant; guarded

@@ -174,6 +174,15 @@ static bool rpcrdma_client_is_needed(struct rpcrdma_link *link)
 	return !to_client_link(link)->client || rpcrdma_awaits_reply(to_client_link(link));
 }
 
+/* The transport may take another link now, or be freed. */
+static void rpcrdma_client_link_part(struct rpcrdma_client_link *cl)
+{
+	if (cl->client && cl->link.cause.reason)
+		xprt_force_disconnect(&cl->client->xprt);
+	rpcrdma_wake_connector(cl);
+	complete(&cl->torn_down);
+}
+
 static void rpcrdma_client_on_fenced(struct rpcrdma_link *link)
 {
 	struct rpcrdma_client_link *cl = to_client_link(link);
@@ -181,16 +190,16 @@ static void rpcrdma_client_on_fenced(struct rpcrdma_link *link)
 	if (cl->client)
 		rpcrdma_release_calls(cl);
 	rpcrdma_mrs_destroy(cl);
+	if (link->fenced_early)
+		rpcrdma_client_link_part(cl);
 }
 
 static void rpcrdma_client_on_gone(struct rpcrdma_link *link)
 {
 	struct rpcrdma_client_link *cl = to_client_link(link);
 
-	if (cl->client && link->cause.reason)
-		xprt_force_disconnect(&cl->client->xprt);
-	rpcrdma_wake_connector(cl);
-	complete(&cl->torn_down);
+	if (!link->fenced_early)
+		rpcrdma_client_link_part(cl);
 	kref_put(&cl->ref, rpcrdma_free_link);
 }
 

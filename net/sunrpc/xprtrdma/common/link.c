@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The life of a link: building it, failing it and tearing it down.  See link.h. */
+#include <rdma/cm_quirk.h>
+
 #include "link.h"
 
 /* Send-queue entries for each credit.  A busier queue spills into the backlog. */
@@ -97,6 +99,14 @@ static void rpcrdma_link_hang_up(struct rpcrdma_link *link)
 	rdma_disconnect(link->id);
 }
 
+/* Behind a dead port, rxe takes 3 s to destroy a QP.  Calls that have another path go first. */
+static bool rpcrdma_link_fence_early(struct rpcrdma_link *link)
+{
+	return link->last_state == RPCRDMA_LINK_UP && READ_ONCE(link->replaceable) &&
+	       link->cause.reason && rdma_has_quirk(link->device, RDMA_QUIRK_QP_WAITS_FOR_ARP) &&
+	       rdma_reset_qp(link->qp);
+}
+
 /*
  * The id goes before the QP, so that no event handler can meet a freed QP and
  * iWARP lets go of it.  Our own reference keeps the device past the id.
@@ -116,12 +126,16 @@ static void rpcrdma_link_teardown(struct work_struct *work)
 		rdma_stop_polling(link->cq);
 	if (link->id)
 		rdma_destroy_id(link->id);
+	link->fenced_early = rpcrdma_link_fence_early(link);
+	if (link->fenced_early)
+		link->role->fenced(link);
 	if (link->qp)
 		ib_destroy_qp(link->qp);
 	if (link->cq)
 		ib_free_cq(link->cq);
 
-	link->role->fenced(link);
+	if (!link->fenced_early)
+		link->role->fenced(link);
 	rpcrdma_buffers_free(link);
 	if (link->pd)
 		ib_dealloc_pd(link->pd);

@@ -68,8 +68,8 @@ struct rpcrdma_send {
  *	last time.  Returns the jiffies until the next, or 0.  It must not sleep.
  * @is_needed: whether calls are waiting on a link that has ended; may be NULL
  * @received: a message has arrived; called inside the link
- * @fenced: The QP is gone, so the peer can reach no memory.  Release all that
- *	is mapped or registered; the device and the PD are still there.
+ * @fenced: The QP is gone or reset, so the peer can reach no memory.  Release all
+ *	that is mapped or registered; the device and the PD are still there.
  * @gone: the last call; the role may free the link
  */
 struct rpcrdma_role {
@@ -109,6 +109,7 @@ struct rpcrdma_sizing {
  * @trail: its history
  * @tested: it is only "cmstat check" that has connected
  * @replaceable: its calls may be sent again on another path
+ * @fenced_early: they have been released although the QP is still to be destroyed
  * @born: jiffies
  * @net: its namespace
  * @local: this end, as of the latest event
@@ -146,6 +147,7 @@ struct rpcrdma_link {
 	struct rdma_trail trail;
 	bool tested;
 	bool replaceable;
+	bool fenced_early;
 	unsigned long born;
 	struct net *net;
 	struct sockaddr_storage local;

@@ -184,6 +184,28 @@ def test_rds_fails_over_and_back(lab, fabric):
         paths.await_links(client, [1, 0])
 
 
+@pytest.mark.parametrize("work", ["nfs", "rds"])
+def test_packets_that_wait_for_arp_do_not_hold_a_failover_up(lab, work):
+    """rxe cannot destroy their queue pair until they have gone."""
+    server, client = rds_hosts(lab, "rxe")
+    if work == "nfs":
+        serve(server)
+        client.run(nfs.mount_command(server, "4.2"))
+        job = reading(client)
+    else:
+        job = client.start(f"exec pathload rds {client.ip} {server.ip}")
+        paths.await_work(job)
+    paths.await_links(client, [1, 0])
+    server.run("sysctl net.ipv4.conf.eth0.arp_ignore=8 "
+               "net.ipv4.neigh.eth0.delay_first_probe_time=1000")
+    client.run("sysctl net.ipv4.neigh.eth0.retrans_time_ms=100000 "
+               "net.ipv4.neigh.eth0.unres_qlen_bytes=100000000; ip neighbour flush dev eth0")
+    paths.await_links(client, [0, 1], 30)
+    paths.await_work(job)
+    assert "INCOMPLETE" in client.out("ip neighbour show dev eth0")
+    client.run("ip neighbour flush dev eth0")
+
+
 @pytest.mark.parametrize("how", ["bond", "address"])
 def test_rds_follows_its_address_to_another_port(lab, how):
     server, client = boot(lab, load=("rdma_ucm", "rds_rdma"))
