@@ -49,12 +49,8 @@ def drop(change, guest, rule):
 
 
 def finds(guest, arguments, step, words):
-    """A busy machine can starve the probe of its five seconds, so it may try again."""
-    def found():
-        name, fact = failed_step(guest, arguments)
-        return name == step and words in fact
-
-    wait_until(found, f"check {arguments} to find {step}: {words}", 60)
+    name, fact = failed_step(guest, arguments)
+    assert name == step and words in fact
 
 
 def outage_lines(guest, word):
@@ -118,6 +114,15 @@ def test_no_route_from_a_bound_source(hosts):
     _, client = hosts
     client.run(f"rping -c -C1 -I {client.ip} -a 203.0.113.2 -p 7017", check=False)
     explained(client, 7017, "NO_ROUTE", "on-link on eth0")
+
+
+def test_the_server_has_no_route_back(hosts, change):
+    server, client = hosts
+    server.start("rping -s -p 7021")
+    server.wait_listening(7021)
+    change(server, f"ip route add unreachable {client.ip}", f"ip route del {client.ip}")
+    rping_fails(client, S, 7021, "REJECTED, error 28")
+    explained(server, 7021, "REVERSE_PATH", f"eth0, which has no route to {client.ip}")
 
 
 def test_filter_drops_roce(hosts, change):
