@@ -15,6 +15,7 @@
 #define CM_DEVICE "/dev/infiniband/rdma_cm"
 #define RDS_PORT 18634
 #define RESOLVE_MS 2000
+#define UDP_INTERVAL_MS 100
 #define ASK_HERE "Connect with the real program, then run 'cmstat why'."
 
 /* The numbers of enum rdma_cm_event_type, which no kernel header gives us. */
@@ -164,14 +165,27 @@ static struct finding explain_answer(const struct path *path,
 }
 
 /*
+ * Asks while the request is unanswered.  Linux sends a host one ICMP error a
+ * second, which the repeats of a stalled connect can take from a single packet.
+ */
+static bool udp_is_closed(const struct probe *probe, int udp)
+{
+	while (now_ms() + UDP_INTERVAL_MS < probe->deadline &&
+	       !wait_until(probe->fd, POLLIN, now_ms() + UDP_INTERVAL_MS))
+		if (send(udp, "", 0, 0) < 0 && errno == ECONNREFUSED)
+			return true;
+	return socket_error(udp) == ECONNREFUSED;
+}
+
+/*
  * A host whose adapter handles RoCE can also report the UDP port closed, so
  * that report counts only when the request itself went unanswered.
  */
-static struct finding explain_silence(const struct path *path, int udp)
+static struct finding explain_silence(const struct path *path, bool closed)
 {
 	struct text host = address_host(&path->peer);
 
-	if (udp >= 0 && socket_error(udp) == ECONNREFUSED)
+	if (closed)
 		return failed("Run 'rdma link' on the peer: it may have no RDMA device, or only iWARP.",
 			      "%s reports UDP %d closed: there is no RoCE there",
 			      host.s, ROCE_UDP_PORT);
@@ -179,12 +193,20 @@ static struct finding explain_silence(const struct path *path, int udp)
 		return failed("Compare that MAC address with the next hop's own, and check the peer's route back.",
 			      "%s answers neither requests nor pings that are sent to %s",
 			      host.s, path->mac.s);
-	if (udp >= 0)
+	if (path->transport == TRANSPORT_ROCE)
 		return failed("A filter may drop UDP 4791, or the peer may have no RoCE device: run 'rdma link' there.",
 			      "%s does not answer requests on UDP %d", host.s,
 			      ROCE_UDP_PORT);
 	return failed("Check that the peer has ib_cm loaded.",
 		      "%s does not answer requests", host.s);
+}
+
+static struct finding await_finding(const struct path *path, struct probe *probe, int udp)
+{
+	bool closed = udp >= 0 && udp_is_closed(probe, udp);
+
+	return await_answer(probe) ? explain_answer(path, &probe->event) :
+				     explain_silence(path, closed);
 }
 
 static struct finding explain_no_request(const struct path *path, struct probe *probe)
@@ -217,10 +239,8 @@ static struct finding probe_with_request(const struct path *path)
 				 "this host's own filter stops packets to UDP %d", ROCE_UDP_PORT);
 	else if (!resolve(&probe, path, &path->peer) || !send_request(&probe))
 		finding = explain_no_request(path, &probe);
-	else if (await_answer(&probe))
-		finding = explain_answer(path, &probe.event);
 	else
-		finding = explain_silence(path, udp);
+		finding = await_finding(path, &probe, udp);
 
 	if (udp >= 0)
 		close(udp);

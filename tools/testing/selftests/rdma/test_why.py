@@ -9,6 +9,7 @@ from recorder import explained, failed_step, failures
 
 S = "192.0.2.1"
 MOUNT = "mount -t nfs -o vers=4.2,proto=rdma,port=20049,retry=0 {}:/ /mnt"
+USE_UP_ICMP_ERRORS = f"bash -c 'for i in {{1..20}}; do echo >/dev/udp/{S}/4791; done';"
 
 RDS = """python3 -c '
 import socket, sys
@@ -48,8 +49,8 @@ def drop(change, guest, rule):
     change(guest, ":", f"nft delete {guest.drop(rule, hook='prerouting', priority=-500)}")
 
 
-def finds(guest, arguments, step, words):
-    name, fact = failed_step(guest, arguments)
+def finds(guest, arguments, step, words, prefix=""):
+    name, fact = failed_step(guest, arguments, prefix)
     assert name == step and words in fact
 
 
@@ -273,7 +274,7 @@ def test_server_has_only_iwarp(bare_server):
     server.wait_listening(7011)
     client.start(f"rping -c -a {S} -p 7011")
     explained(client, 7011, "STALLED", f"cmstat check {S}")
-    finds(client, f"{S} 7011", "listener", "there is no RoCE there")
+    finds(client, f"{S} 7011", "listener", "there is no RoCE there", USE_UP_ICMP_ERRORS)
 
 
 def test_nobody_listens_on_iwarp(lab):
