@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Makes an rxe device show ib_core one InfiniBand port, whose cable is the interface. */
+#include <linux/delay.h>
+
 #include "rxe.h"
+
+#define SOFT_IB_DRAIN_MS 100
 
 bool soft_ib;
 module_param_named(ib, soft_ib, bool, 0444);
@@ -32,9 +36,14 @@ static int watch_link(struct notifier_block *block, unsigned long event, void *i
 {
 	struct soft_ib_port *port = container_of(block, struct soft_ib_port, link_watch);
 
-	if (netdev_notifier_info_to_dev(info) == port->ndev &&
-	    (event == NETDEV_UP || event == NETDEV_DOWN) && train(port, event == NETDEV_UP))
+	if (netdev_notifier_info_to_dev(info) != port->ndev ||
+	    (event != NETDEV_UP && event != NETDEV_GOING_DOWN))
+		return NOTIFY_DONE;
+	if (train(port, event == NETDEV_UP))
 		soft_ib_event(port, IB_EVENT_PORT_ERR);
+	/* A closed virtio interface keeps its last packets, and each holds its QP. */
+	if (event == NETDEV_GOING_DOWN)
+		msleep(SOFT_IB_DRAIN_MS);
 	return NOTIFY_DONE;
 }
 
