@@ -172,8 +172,9 @@ def test_teardown_ends_with_the_cable_cut(guests):
 def test_siw_refuses_rstreams_early_data(lab, ours):
     """Why the tests of Debian's programs let servers send first: stock fails alike."""
     server, client = lab.pair(Spec(ours, fabric="siw"))
-    server.start("rstream -S 4096 -C 1 -I 1 -p 7200")
+    server.start("rstream -T b -S 4096 -C 1 -I 1 -p 7200")
     server.wait_listening(7200)
     with iwarp.late_reply(client):
-        job = client.run(f"rstream -s {server.ip} -S 4096 -C 1 -I 1 -p 7200", check=False)
+        # Only a blocking connect reports its errno.
+        job = client.run(f"rstream -T b -s {server.ip} -S 4096 -C 1 -I 1 -p 7200", check=False)
     assert "rconnect: Invalid argument" in job.output
