@@ -68,7 +68,9 @@ def test_data_survives(lab, fabric, version, trouble):
         churn = client.start("exec nfsload churn /mnt")
         wait_until(lambda: nfs.transports(client)[0]["read_segments"], "traffic")
         TROUBLES[trouble](server, client)
-        wait_until(lambda: connects(client) > 1 or churn.status, "a reconnect")
+        # TCP carries an iWARP link through a cut.
+        if (fabric, trouble) != ("siw", "cable-cut"):
+            wait_until(lambda: connects(client) > 1 or churn.status, "a reconnect")
         next_round(churn)
         assert churn.kill(15, 300).status == 0, churn.output
     server.run(f"rm {nfs.EXPORT}/*")
