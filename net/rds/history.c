@@ -93,14 +93,18 @@ bool rds_history_shows_restart(struct rds_link *link, const struct rds_hdr *hdr)
 	return original && rds_hdr_is_probe(hdr) && link->conn->probed;
 }
 
-/* Stock marks its copies, and an old number without the mark is from after a restart. */
+/*
+ * Stock marks its copies, so an old number without the mark is from after a restart.
+ * No link outlives a restart, so that holds only for a link's first new message.
+ */
 static bool rds_admit_by_tally(struct rds_link *link, const struct rds_hdr *hdr)
 {
 	struct rds_tally *tally = rds_find_tally(&link->conn->history, link->generation);
 	u64 *next = &tally->next[link->peer_paths > 1 ? hdr->sport % link->peer_paths : 0];
 
-	if (hdr->seq < *next && (link->is_hawser || hdr->flags & RDS_HDR_RESENT))
+	if (hdr->seq < *next && (link->is_hawser || link->caught_up || hdr->flags & RDS_HDR_RESENT))
 		return false;
+	link->caught_up = true;
 	*next = hdr->seq + 1;
 	return true;
 }

@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """How rds_rdma listens, what ends its links, and what it tells the administrator."""
 import re
+import socket
+import struct
 
 import pytest
-from rds_lab import OURS, PATIENCE, install, ping, run_pair, streams
+from rds_lab import OURS, PATIENCE, install, ping, run_pair, start_cases, streams
+from rds_mock import frame
+from rds_sharing import ECHO
 from recorder import explained
 from stack import replace_device
 
@@ -107,6 +111,23 @@ def test_a_stranger_on_the_port_is_dropped(pair):
     with client.dropping(f"udp dport 4791 {DESTINATION_QP} != 1"):
         client.start(f"rping -c -C1 -a {server.ip} -p 18634")
         assert "without a header" in explained(server, "", "RDS_BAD_FRAME")["detail"]
+
+
+def test_only_a_new_link_starts_a_stock_peers_numbers_again(pair):
+    server, client = pair
+    server.run("modprobe rds_rdma")
+    reader = start_cases(server, "printer", server.ip, script="rds_sharing")
+    reader.expect("ready", PATIENCE)
+    hello = struct.pack("!4s4sH22x", *map(socket.inet_aton, (client.ip, server.ip)), 0x0301)
+
+    for word, numbers in ("old", [1, 2, 2, 1, 3]), ("new", [1, 1, 2, 3]):
+        frames = [frame(seq, f"{word}{seq}".encode(), dport=ECHO + 2) for seq in numbers]
+        # It stays connected, so the server makes no attempt that could cross the next.
+        client.start("exec rdmapipe", "".join([
+            f"connect {server.ip} 18634 {hello.hex()}\n",
+            *(f"send {each.hex()}\n" for each in frames), f"recv {PATIENCE * 1000}\n" * 20]))
+        reader.expect(f"{word}3", PATIENCE)
+    assert reader.stdout.split() == "ready old1 old2 old3 new1 new2 new3".split()
 
 
 def test_crossed_starts(pair):

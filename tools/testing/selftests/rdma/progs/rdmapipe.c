@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * One end of an RDMA connection, driven line by line, so that a script can play
- * any RPC-over-RDMA peer.  Data is in hex, and each command prints one line.
+ * an NFS or RDS peer.  Data is in hex, and each command prints one line.
  *
  *   connect ADDRESS PORT DATA	"ok KEY WINDOW DATA"; the peer may use the window
  *   listen ADDRESS PORT	"ok"
@@ -27,7 +27,7 @@
 #include <string.h>
 
 #define RECVS		128
-#define RECV_SIZE	4096
+#define RECV_SIZE	(48 + 4096)	/* an RDS header and a fragment */
 #define AREA_SIZE	(256 * 1024)
 
 static struct {
