@@ -117,6 +117,8 @@ struct rds_path {
  * @own_msgs: the same for pongs and probes
  * @owed_pongs: by port, how many found no room in the queue
  * @far_map: the peer's congested ports; NULL if there are none
+ * @map_stream: the stream of stock's last map; 0 if none has come since we asked for one
+ * @maps_mixed: since then its maps have come on several streams, so @far_map may be stale
  * @held_back: a sender has met congestion on it, and may be waiting for a map
  * @paths: trans->max_paths of them
  */
@@ -164,6 +166,8 @@ struct rds_conn {
 	unsigned int own_msgs;
 	struct xarray owed_pongs;
 	struct rds_msg *far_map;
+	u32 map_stream;
+	bool maps_mixed;
 	bool held_back;
 	struct rds_path paths[];
 };

@@ -92,7 +92,7 @@ static void rds_deliver_take_map(struct rds_link *link, struct rds_msg *map)
 		return;
 	}
 	conn->map_on = link->number;
-	rds_cong_map_arrived(conn, map);
+	rds_cong_map_arrived(link, map);
 }
 
 /* Learns what a stock peer's message on a stream tells.  Returns true if that was all of it. */

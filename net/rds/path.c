@@ -18,6 +18,8 @@
 #define LINGER_TIME		(60 * HZ)
 /* How often a link is tested while its peer has a congested port. */
 #define POKE_INTERVAL		(5 * HZ)
+/* How long a map that may be stale holds senders back before we ask for another. */
+#define DOUBT_TIME		HZ
 /* A refusal looks like a lost race, until it has happened this often. */
 #define MAX_CROSSINGS		8
 
@@ -160,17 +162,37 @@ static void rds_end_pause(struct rds_path *path)
 
 /*
  * Senders that wait for a congested port send nothing, so nothing would show that
- * the peer has restarted.  A stream has TCP's keepalive for that.
+ * the peer has restarted.  A stream has TCP's keepalive for that, but its map may be stale.
  */
 void rds_path_watch(struct rds_path *path)
 {
 	struct rds_conn *conn = path->conn;
 
 	lockdep_assert_held(&conn->lock);
-	if (path->state != RDS_UP || !conn->far_map || conn->trans->stream)
+	if (path != conn->paths || path->state != RDS_UP || !conn->far_map ||
+	    (conn->trans->stream && !conn->maps_mixed))
 		return;
-	path->expires = jiffies + POKE_INTERVAL;
+	path->expires = jiffies + (conn->trans->stream ? DOUBT_TIME : POKE_INTERVAL);
 	mod_timer(&path->timer, path->expires);
+}
+
+/*
+ * Stock repeats its map only when a stream connects, so end one that we never send on.
+ * If none of those is up, a map will come with the next that is.
+ */
+static void rds_ask_for_map(struct rds_conn *conn)
+{
+	struct rds_path *path = conn->paths + conn->trans->max_paths;
+
+	lockdep_assert_held(&conn->lock);
+	while (--path != conn->paths) {
+		if (path->state != RDS_UP)
+			continue;
+		conn->map_stream = 0;
+		conn->maps_mixed = false;
+		rds_path_fail(path, RDMA_REASON_RDS_RESET, 0, NULL);
+		return;
+	}
 }
 
 static void rds_timer_expired(struct timer_list *timer)
@@ -186,6 +208,10 @@ static void rds_timer_expired(struct timer_list *timer)
 			rds_path_fail(path, RDMA_REASON_RDS_NO_ANSWER, -ETIMEDOUT, NULL);
 		if (path->state != RDS_UP || !path->conn->far_map)
 			return;
+		if (path->conn->trans->stream) {
+			rds_ask_for_map(path->conn);
+			return;
+		}
 		path->poke_due = true;
 		rds_path_watch(path);
 	}

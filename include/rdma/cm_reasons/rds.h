@@ -54,7 +54,7 @@
 	  "Raise net.rds.max_connections, or net.rds.ib.max_accepted_links") \
 	R(RDS_OVERRUN, PEER, "An RDS peer kept sending to a congested port", \
 	  "Read the socket faster, or raise net.rds.max_receive_backlog") \
-	R(RDS_RESET, HOST, "An RDS link was reset to apply a setting", \
+	R(RDS_RESET, HOST, "An RDS link was reset to apply a setting, or for a fresh map", \
 	  "None is needed") \
 	R(RDS_STALLED, WAIT, \
 	  "An RDS link stalled while it held memory that a program wanted back", \

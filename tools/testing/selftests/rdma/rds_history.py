@@ -2,6 +2,7 @@
 """Once, whole and in order on TCP, against the scripted peer of rds_mock."""
 import socket
 import struct
+import time
 from contextlib import suppress
 
 import rds_api as rds
@@ -95,6 +96,28 @@ def a_late_map_is_ignored():
         old.sendall(kin_greeting(1, b"\xff" * 8192) + run_of(b"m", [2]))
         expect(sock, b"m", [2])
         sock.sendto(b"", socket.MSG_DONTWAIT, ("10.9.0.8", 9))
+
+
+def a_stock_peers_stale_map_is_replaced():
+    """Stock sends a map on any stream, and again whenever one connects."""
+    sock, port, congested = Socket(HOST, 80), ("10.9.0.14", 9), frame(0, b"\xff" * 8192, 0, 0, MAP)
+    with link(14, STOCK_GREETING) as first, link(14, STOCK_GREETING) as second:
+        first.sendall(congested)
+        await_reset(second)
+        # The port really is congested, and one answer is enough.
+        with link(14, congested) as third:
+            time.sleep(3)
+            third.sendall(run_of(b"m", [1]))
+            expect(sock, b"m", [1])
+            with rds.fails("ENOBUFS"):
+                sock.sendto(b"", socket.MSG_DONTWAIT, port)
+
+            first.sendall(STOCK_GREETING + run_of(b"m", [2]))
+            expect(sock, b"m", [2])
+            third.sendall(congested)
+            await_reset(third)
+        with link(14, STOCK_GREETING):
+            sock.sendto(b"", port)
 
 
 def every_ping_is_answered():

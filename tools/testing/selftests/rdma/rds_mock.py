@@ -17,7 +17,7 @@ MAP, RESENT = 1, 4
 def prepare():
     assert os.system("ip netns add mock; ip link add m0 type veth peer m1 netns mock\n"
                      f"ip address add {HOST}/24 dev m0; ip link set m0 up\n"
-                     "(for i in $(seq 13); do echo address add 10.9.0.$i/24 dev m1; done\n"
+                     "(for i in $(seq 14); do echo address add 10.9.0.$i/24 dev m1; done\n"
                      "echo link set m1 up) | ip -n mock -batch -\n"
                      # The namespace has an rds_tcp of its own, which must stay out of it.
                      "ip netns exec mock nft 'add table ip t;"

@@ -14,7 +14,8 @@ from lab import STOCK, Spec, wait_until
 LOAD = ("rds_rdma", "rds_tcp", "rdma_ucm")
 HISTORY = ("a_late_original_is_dropped,a_port_changes_paths,"
            "a_restarted_stock_peer_says_the_same_again,a_long_run_of_copies,an_address_comes_back,"
-           "a_late_map_is_ignored,every_ping_is_answered,an_overrun_socket_loses_nothing,"
+           "a_late_map_is_ignored,a_stock_peers_stale_map_is_replaced,every_ping_is_answered,"
+           "an_overrun_socket_loses_nothing,"
            "a_full_table_forgets_no_number,cancel_takes_back_zero_copy_pages")
 SHARING = "prepare,messages_follow_an_address,types_of_service_leave_room,a_sweep_shuts_nobody_out"
 MIB = 1 << 20
