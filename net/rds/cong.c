@@ -145,23 +145,9 @@ static bool rds_same_ports_full(struct rds_msg *a, struct rds_msg *b)
 	return true;
 }
 
-/* Stock sends a map on any of its streams, so an old one can arrive last. */
-static void rds_cong_note_stream(const struct rds_link *link)
-{
-	struct rds_conn *conn = link->conn;
-
-	lockdep_assert_held(&conn->lock);
-	if (!conn->trans->stream || link->generation)
-		return;
-	if (conn->map_stream && conn->map_stream != link->number)
-		conn->maps_mixed = true;
-	conn->map_stream = link->number;
-}
-
 /* Consumes @map, which has one of the two lengths. */
-void rds_cong_map_arrived(struct rds_link *link, struct rds_msg *map)
+void rds_cong_map_arrived(struct rds_conn *conn, struct rds_msg *map)
 {
-	struct rds_conn *conn = link->conn;
 	bool repark = false;
 	u64 cleared = 0;
 
@@ -182,7 +168,6 @@ void rds_cong_map_arrived(struct rds_link *link, struct rds_msg *map)
 		repark = !rds_same_ports_full(old, map);
 		if (repark)
 			rds_queue_repark(conn);
-		rds_cong_note_stream(link);
 		rds_path_watch(conn->paths);
 		map = old;
 	}

@@ -98,7 +98,6 @@ struct rds_path {
  * @has_delivered: a socket got a message, so @history must never be forgotten
  * @probed: a stock peer has sent a probe, or answered ours
  * @met_on: the number of the newest link that has greeted us
- * @map_on: the number of the link that brought the last map
  * @lock: guards all below, and the paths
  * @streams: the links of a stream transport, in the order in which they connected
  * @nr_streams: how many have ever connected
@@ -117,8 +116,8 @@ struct rds_path {
  * @own_msgs: the same for pongs and probes
  * @owed_pongs: by port, how many found no room in the queue
  * @far_map: the peer's congested ports; NULL if there are none
- * @map_stream: the stream of stock's last map; 0 if none has come since we asked for one
- * @maps_mixed: since then its maps have come on several streams, so @far_map may be stale
+ * @map_on: the number of the link that brought the last map; 0 once we have asked for another
+ * @maps_mixed: since then stock's have come on several streams, so @far_map may be stale
  * @held_back: a sender has met congestion on it, and may be waiting for a map
  * @paths: trans->max_paths of them
  */
@@ -146,7 +145,6 @@ struct rds_conn {
 	bool has_delivered;
 	bool probed;
 	u32 met_on;
-	u32 map_on;
 
 	spinlock_t lock;	/* see above */
 	struct list_head streams;
@@ -166,7 +164,7 @@ struct rds_conn {
 	unsigned int own_msgs;
 	struct xarray owed_pongs;
 	struct rds_msg *far_map;
-	u32 map_stream;
+	u32 map_on;
 	bool maps_mixed;
 	bool held_back;
 	struct rds_path paths[];

@@ -80,19 +80,34 @@ static void rds_meet_peer(struct rds_link *link, const struct rds_hdr *hdr)
 		rds_path_kick(path, false);
 }
 
-/* Ours sends its maps on one link at a time, so one on an older link is out of date. */
-static void rds_deliver_take_map(struct rds_link *link, struct rds_msg *map)
+/*
+ * Ours sends its maps on one link at a time, so one on an older link is out of date.
+ * Stock sends them on any of its streams, so there we can only note the doubt.
+ */
+static bool rds_deliver_admit_map(struct rds_link *link)
 {
 	struct rds_conn *conn = link->conn;
 
+	guard(spinlock_bh)(&conn->lock);
+	if (conn->is_hawser && link->number < conn->map_on)
+		return false;
+	if (link->generation)
+		conn->maps_mixed = false;
+	else if (conn->map_on && conn->map_on != link->number)
+		conn->maps_mixed = true;
+	conn->map_on = link->number;
+	return true;
+}
+
+static void rds_deliver_take_map(struct rds_link *link, struct rds_msg *map)
+{
 	if ((map->hdr.len != RDS_MAP_BYTES &&
 	     (map->hdr.len != RDS_LONG_MAP_BYTES || !link->is_hawser)) ||
-	    (conn->is_hawser && link->number < conn->map_on)) {
+	    !rds_deliver_admit_map(link)) {
 		rds_msg_put(map);
 		return;
 	}
-	conn->map_on = link->number;
-	rds_cong_map_arrived(link, map);
+	rds_cong_map_arrived(link->conn, map);
 }
 
 /* Learns what a stock peer's message on a stream tells.  Returns true if that was all of it. */

@@ -185,10 +185,10 @@ static void rds_ask_for_map(struct rds_conn *conn)
 	struct rds_path *path = conn->paths + conn->trans->max_paths;
 
 	lockdep_assert_held(&conn->lock);
-	while (--path != conn->paths) {
+	while (conn->maps_mixed && --path != conn->paths) {
 		if (path->state != RDS_UP)
 			continue;
-		conn->map_stream = 0;
+		conn->map_on = 0;
 		conn->maps_mixed = false;
 		rds_path_fail(path, RDMA_REASON_RDS_RESET, 0, NULL);
 		return;

@@ -174,7 +174,7 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t size, int flags);
 /* cong.c */
 void rds_cong_announce(struct rds_sock *rs);
 struct rds_msg *rds_cong_build_map(struct rds_conn *conn, u32 len);
-void rds_cong_map_arrived(struct rds_link *link, struct rds_msg *map);
+void rds_cong_map_arrived(struct rds_conn *conn, struct rds_msg *map);
 bool rds_cong_test(struct rds_conn *conn, u16 port);
 int rds_cong_wait(struct rds_sock *rs, struct rds_conn *conn, u16 port, long *timeout);
 void rds_cong_unwatch(struct rds_sock *rs);
