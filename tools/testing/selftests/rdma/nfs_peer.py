@@ -121,7 +121,10 @@ class Link:
         self.ask("send", message if isinstance(message, bytes) else message.wire())
 
     def receive(self, milliseconds: int = PATIENCE_MS) -> bytes:
-        return self.data("recv", milliseconds)
+        message = self.data("recv", milliseconds)
+        # rdmapipe's buffers have room for RDS's header too.
+        assert len(message) <= 4096, len(message)
+        return message
 
     def exchange(self, message: Message) -> Message:
         self.send(message)

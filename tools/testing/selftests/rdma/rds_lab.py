@@ -32,6 +32,16 @@ def run_cases(guest, names, *arguments, script="rds_cases"):
     return output
 
 
+def start(guest, case, *arguments):
+    return start_cases(guest, case, guest.ip, *map(str, arguments), script="rds_sharing")
+
+
+def ready(guest, case, *arguments):
+    job = start(guest, case, *arguments)
+    job.expect("ready", PATIENCE)
+    return job
+
+
 def run_pair(server, serving, client, asking):
     job = start_cases(server, serving, server.ip, client.ip)
     job.expect("ready", PATIENCE)

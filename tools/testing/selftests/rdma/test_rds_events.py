@@ -5,7 +5,7 @@ import socket
 import struct
 
 import pytest
-from rds_lab import OURS, PATIENCE, install, ping, run_pair, start_cases, streams
+from rds_lab import OURS, PATIENCE, install, ping, ready, run_pair, streams
 from rds_mock import frame
 from rds_sharing import ECHO
 from recorder import explained
@@ -116,8 +116,7 @@ def test_a_stranger_on_the_port_is_dropped(pair):
 def test_only_a_new_link_starts_a_stock_peers_numbers_again(pair):
     server, client = pair
     server.run("modprobe rds_rdma")
-    reader = start_cases(server, "printer", server.ip, script="rds_sharing")
-    reader.expect("ready", PATIENCE)
+    reader = ready(server, "printer")
     hello = struct.pack("!4s4sH22x", *map(socket.inet_aton, (client.ip, server.ip)), 0x0301)
 
     for word, numbers in ("old", [1, 2, 2, 1, 3]), ("new", [1, 1, 2, 3]):

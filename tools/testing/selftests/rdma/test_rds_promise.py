@@ -4,8 +4,8 @@ import re
 import signal
 
 import pytest
-from rds_lab import (OURS, PATIENCE, forget_connections, install, ping, run_cases, run_pair,
-                     start_cases)
+from rds_lab import (OURS, PATIENCE, forget_connections, install, ping, ready, run_cases, run_pair,
+                     start)
 from recorder import AS_USER, explained, failures
 from test_rds_peers import boot
 
@@ -19,16 +19,6 @@ HISTORY = ("a_late_original_is_dropped,a_port_changes_paths,"
            "a_full_table_forgets_no_number,cancel_takes_back_zero_copy_pages")
 SHARING = "prepare,messages_follow_an_address,types_of_service_leave_room,a_sweep_shuts_nobody_out"
 MIB = 1 << 20
-
-
-def start(guest, case, *arguments):
-    return start_cases(guest, case, guest.ip, *map(str, arguments), script="rds_sharing")
-
-
-def ready(guest, case, *arguments):
-    job = start(guest, case, *arguments)
-    job.expect("ready", PATIENCE)
-    return job
 
 
 def held(job):
