@@ -156,6 +156,7 @@ void mpath_monitor(struct work_struct *work);
 void mpath_watch(struct mpath_peer *peer);
 void mpath_fail(struct mpath_path *path, enum rdma_reason reason, bool trial);
 void mpath_heard(struct mpath_path *path);
+enum rdma_reason mpath_obstacle(const struct mpath_path *path);
 bool mpath_is_dead(const struct mpath_path *path);
 unsigned long mpath_hold_left(const struct mpath_path *path);
 

@@ -154,6 +154,16 @@ static enum rdma_reason mpath_check_source(struct net *net, const struct in6_add
 							       RDMA_REASON_INTERFACE_DOWN;
 }
 
+/* What on this host is wrong with @path now, which the monitor may not have seen yet. */
+enum rdma_reason mpath_obstacle(const struct mpath_path *path)
+{
+	int ifindex;
+
+	lockdep_assert_held(&mpath_lock);
+
+	return path->obstacle ?: mpath_check_source(path->peer->net, mpath_source(path), &ifindex);
+}
+
 static void mpath_listen_to_links(struct mpath_path *path)
 {
 	struct rdma_mpath_link *link;

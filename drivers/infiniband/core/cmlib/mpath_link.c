@@ -333,6 +333,20 @@ enum rdma_mpath_advice rdma_mpath_advise(struct rdma_mpath_link *link,
 }
 EXPORT_SYMBOL_GPL(rdma_mpath_advise);
 
+/* What the end of @link says is wrong with its path, if anything. */
+static enum rdma_reason mpath_blame(const struct rdma_mpath_link *link, enum rdma_reason reason,
+				    enum rdma_side side)
+{
+	if (!reason || reason == RDMA_REASON_NO_MEMORY)
+		return RDMA_REASON_NONE;
+	if (reason == RDMA_REASON_PATH_FAILOVER)
+		return RDMA_REASON_PATH_SILENT;
+	if (!link->up || side == RDMA_SIDE_HOST || side == RDMA_SIDE_PATH)
+		return reason;
+	/* A port that fails may only flush the link's work. */
+	return side == RDMA_SIDE_UNKNOWN ? mpath_obstacle(link->path) : RDMA_REASON_NONE;
+}
+
 /**
  * rdma_mpath_leave() - take a link off its path; there are no kicks after this
  * @link: in any state
@@ -340,14 +354,12 @@ EXPORT_SYMBOL_GPL(rdma_mpath_advise);
  * @side: which part failed, if that is known
  *
  * Any failure of an attempt counts against its path.  That of a link that was up does
- * unless the peer ended it, or it is not known who did.
+ * unless the peer ended it, or it is not known who did and this host can use the path.
  *
  * Return: whether it failed, and another path is up.
  */
 bool rdma_mpath_leave(struct rdma_mpath_link *link, enum rdma_reason reason, enum rdma_side side)
 {
-	bool lost = reason == RDMA_REASON_PATH_FAILOVER || side == RDMA_SIDE_HOST ||
-		    side == RDMA_SIDE_PATH;
 	struct mpath_path *path;
 
 	/* Pairs with mpath_detach(). */
@@ -357,13 +369,13 @@ bool rdma_mpath_leave(struct rdma_mpath_link *link, enum rdma_reason reason, enu
 	path = link->path;
 	if (!path)
 		return false;
+	reason = mpath_blame(link, reason, side);
+	if (reason)
+		mpath_fail(path, reason, !link->up);
+	/* An idle link may have moved off a path that is down, with no failure of its own. */
+	path->failovers += link->up && !path->up && mpath_has_other(path, MPATH_ANSWERING);
 	mpath_detach(link);
-	if (!reason || reason == RDMA_REASON_NO_MEMORY || (link->up && !lost))
-		return false;
-	mpath_fail(path, reason == RDMA_REASON_PATH_FAILOVER ? RDMA_REASON_PATH_SILENT : reason,
-		   !link->up);
-	path->failovers += link->up && mpath_has_other(path, MPATH_ANSWERING);
-	return mpath_has_other(path, MPATH_UP);
+	return reason && mpath_has_other(path, MPATH_UP);
 }
 EXPORT_SYMBOL_GPL(rdma_mpath_leave);
 

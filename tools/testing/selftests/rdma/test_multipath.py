@@ -77,6 +77,22 @@ def test_a_mount_spreads_fails_over_and_back(lab, fabric, ours):
     client.run("umount /mnt")
 
 
+def test_links_that_feel_a_dead_port_first_are_counted(lab):
+    """rxe fails a busy link at once, with a flush that names no cause."""
+    server, client = boot(lab)
+    serve(server)
+    client.run(nfs.mount_command(server, "4.2", "nconnect=8"))
+    jobs = [reading(client) for _ in range(4)]
+    for _ in range(4):
+        paths.join(client, server)
+        paths.await_links(client, [4, 4])
+        client.run("ip link set eth1 down")
+        paths.await_links(client, [8, 0])
+        assert paths.show(client)[1]["failovers"] >= 4
+        client.run(f"ip link set eth1 up; cmpath del {server.ip}")
+        paths.await_work(jobs[0])
+
+
 @pytest.mark.parametrize("version, ours", [
     ("3", STOCK), ("4.0", ALL), ("4.1", STOCK), pytest.param("3", ALL, marks=long),
     pytest.param("4.0", STOCK, marks=long)], ids=["3-stock", "4.0", "4.1-stock", "3", "4.0-stock"])
