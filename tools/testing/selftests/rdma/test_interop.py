@@ -21,7 +21,10 @@ while b"joined" not in os.read(source, 4096):
     pass
 program.wait()
 """
-REFUSALS = "udp dport 4791 @th,352,16 0x12", "tcp flags rst"
+# A REJ, which is that attribute on QP1, and what siw has in its place.
+REFUSALS = "udp dport 4791 @th,104,24 1 @th,352,16 0x12", "tcp flags rst"
+# Makes a server lose the race to listen, which it otherwise seldom does.
+SLOW_CM = "strace -o /dev/null -P /dev/infiniband/rdma_cm -e inject=write:delay_enter=50ms"
 ports = iter(range(7100, 8000))
 
 
@@ -175,11 +178,12 @@ def test_perftest(pair, program):
     server, client = pair
     port = next(ports)
     command = f"stdbuf -oL {program} -R -F -d {server.device} -s 4096 -n 20 -p {port}"
-    job = server.start(command)
-    server.wait_listening(port)
     # perftest's client makes its second connection without waiting for the server to listen.
     # With no refusal to hear, it repeats the request until the server does.
-    with server.dropping(*REFUSALS, hook="output"):
+    job = server.start(f"{SLOW_CM} {command}" if program == "ib_send_bw" else command)
+    server.wait_listening(port)
+    # Not as they leave the server: a send that is refused there kills rxe's QP1.
+    with client.dropping(*REFUSALS):
         assert re.search(r"^ 4096 +20 ", client.out(f"{command} {server.ip}"), re.M)
     job.wait()
 
