@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Real NFS mounts: ours with ours, and each of our ends with stock's other end."""
 import re
+import signal
 from contextlib import contextmanager
 
 import pytest
@@ -189,9 +190,15 @@ def kerberos(server, client):
     # The kernel denies access unless both daemons hold their pipes.
     client.wait_for("ls -l /proc/$(pidof rpc.gssd)/fd | grep -q gssd/clntXX/gssd")
     server.wait_for("ls -l /proc/$(pidof rpc.svcgssd)/fd | grep -q auth.rpcsec.init/channel")
+    # If it looks while the kernel makes a mount's pipes, it may open the legacy one. That names
+    # no encryption types, so it works only once an upcall by the other pipe has named them.
+    gssd.signal(signal.SIGSTOP)
     # Once it works on TCP, a refusal is the transport's fault and not a daemon's.
-    client.run(f"mount -t nfs -o vers=3,proto=tcp,nolock,sec=krb5p {server.ip}:{nfs.EXPORT} /mnt\n"
-               "ls /mnt; umount /mnt")
+    first = client.start("mount -t nfs -o vers=3,proto=tcp,nolock,sec=krb5p "
+                         f"{server.ip}:{nfs.EXPORT} /mnt; ls /mnt; umount /mnt")
+    client.wait_for("ls /run/rpc_pipefs/nfs/*/krb5")
+    gssd.signal(signal.SIGCONT)
+    first.wait()
     yield
     gssd.kill()
 
