@@ -77,8 +77,19 @@ static bool cm_note_wait_is_long(const struct cm_id *id)
 static bool cm_note_peer_was_silent(const struct cm_id *id)
 {
 	return cm_note_wait_is_long(id) && id->wait.probing && !id->wait.probes_answered &&
-	       time_is_before_jiffies(READ_ONCE(id->peer->heard_at) +
-				      msecs_to_jiffies(RDMA_STALL_MS));
+	       cm_peer_is_quiet(id->peer);
+}
+
+/* Whether a silence outlasted our first DREQ, though a new connection may have ended it. */
+static bool cm_note_silence_outlasted(const struct cm_id *id)
+{
+	struct cm_peer *peer = id->peer;
+
+	if (!cm_note_wait_is_long(id))
+		return false;
+	guard(spinlock)(&peer->lock);
+	return cm_peer_is_quiet(peer) ||
+	       peer->returned_ns >= id->wait.sent_ns + (u64)RDMA_STALL_MS * NSEC_PER_MSEC;
 }
 
 /* Before a DREQ is repeated.  The peer acts on the first copy that it gets. */
@@ -99,11 +110,15 @@ enum rdma_reason cm_note_read(struct cm_id *id, enum cm_input input, const struc
 
 	lockdep_assert_held(&id->lock);
 
-	if (length < CM_NOTE_SIZE || memcmp(bytes, cm_note_mark, sizeof(cm_note_mark)) ||
-	    bytes[sizeof(cm_note_mark)] >= IB_CM_NR_NOTES)
+	if (length >= CM_NOTE_SIZE && !memcmp(bytes, cm_note_mark, sizeof(cm_note_mark)) &&
+	    bytes[sizeof(cm_note_mark)] < IB_CM_NR_NOTES)
+		id->peer_note = bytes[sizeof(cm_note_mark)];
+	/* A peer that sends its own DREQ has had no copy of ours.  Our DREP tells it so. */
+	else if (closing && input == CM_IN_DREQ && cm_note_silence_outlasted(id))
+		id->peer_note = IB_CM_NOTE_LATE;
+	else
 		return closing && cm_note_peer_was_silent(id) ? RDMA_REASON_IB_DREQ_LATE :
 								RDMA_REASON_NONE;
-	id->peer_note = bytes[sizeof(cm_note_mark)];
 	/* A REJ has a cause of its own, and an end that is closing has lost nothing. */
 	if (input == CM_IN_REJ || (closing && id->peer_note != IB_CM_NOTE_LATE))
 		return RDMA_REASON_NONE;

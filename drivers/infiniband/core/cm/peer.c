@@ -160,9 +160,16 @@ bool cm_pacer_leave(struct cm_id *id)
 	return !list_empty(&pacer->queue);
 }
 
+bool cm_peer_is_quiet(const struct cm_peer *peer)
+{
+	return time_is_before_jiffies(READ_ONCE(peer->heard_at) + msecs_to_jiffies(RDMA_STALL_MS));
+}
+
 void cm_peer_heard(struct cm_peer *peer)
 {
 	guard(spinlock_irqsave)(&peer->lock);
+	if (cm_peer_is_quiet(peer))
+		peer->returned_ns = ktime_get_ns();
 	WRITE_ONCE(peer->heard_at, jiffies);
 	if (peer->probes > 1)
 		WRITE_ONCE(peer->epoch, peer->epoch + 1);

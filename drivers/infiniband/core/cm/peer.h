@@ -86,6 +86,7 @@ struct cm_peer {
 	u64 late_rep_ns;		/* when one last came so; 0 if never */
 
 	unsigned long heard_at;
+	u64 returned_ns;		/* when it was last heard after a long silence */
 	unsigned long probed_at;
 	u32 probes;			/* since heard_at */
 	u32 epoch;			/* counts the signs that it may have restarted */
@@ -95,6 +96,7 @@ struct cm_peer {
 struct cm_peer *cm_peer_get(struct cm_av *av, u64 service_id, kuid_t user, gfp_t gfp);
 void cm_peer_put(struct cm_peer *peer);
 void cm_peers_forget(struct cm_device *dev);
+bool cm_peer_is_quiet(const struct cm_peer *peer);
 void cm_peer_heard(struct cm_peer *peer);
 bool cm_peer_loses_replies(struct cm_peer *peer);
 void cm_peer_earn_repeats(struct cm_peer *peer, unsigned long count);

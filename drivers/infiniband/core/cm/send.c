@@ -184,6 +184,7 @@ static void cm_resend(struct cm_id *id, bool early)
 static void cm_answer(struct cm_id *id, const struct cm_cell *cell, struct cm_rx *rx)
 {
 	enum cm_kind kept = id->kept_kind;
+	u8 note[CM_NOTE_SIZE];
 	struct cm_msg bare;
 
 	if (kept != CM_NO_MSG && (kept == cell->kind || cell->kind == CM_NO_MSG)) {
@@ -191,6 +192,8 @@ static void cm_answer(struct cm_id *id, const struct cm_cell *cell, struct cm_rx
 		rx->has_answer = true;
 	} else if (cell->action == CM_ANSWER) {
 		cm_answer_init(&bare, cell->kind, &rx->msg);
+		if (bare.kind == CM_DREP)
+			cm_note_attach(id, &bare, note);
 		cm_rx_set_answer(rx, &bare);
 	}
 }

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Stock's iSER and SRP, initiators and targets, carry data through a cut and a reconnect."""
+import time
+
 import pytest
 import workloads
 from recorder import explained
@@ -73,17 +75,20 @@ def test_a_disk_outlives_a_cut(lab, attach, fabric, ours):
     client.wait_for("test -b /dev/sda")
     workloads.disk_data(server, client, "/dev/sda", BACKING)
 
-    def connects():
-        return int(client.out(f"cat {subnet.port(client)}/cm_rx_msgs/rep"))
+    def count(name):
+        return int(client.out(f"cat {subnet.port(client)}/{name}"))
 
-    before = connects()
+    before = count("cm_rx_msgs/rep")
     with client.cable_cut():
         write = client.start("head -c 1M /dev/urandom >/tmp/late\n"
                              "dd if=/tmp/late of=/dev/sda bs=64k seek=64 oflag=direct conv=fsync")
         wait_until(lambda: "conn error" in client.dmesg() or "ib_srp: failed" in client.dmesg(),
                    "the initiator to give up its connection", 200)
+        # The CM learns of the cut only if it outlasts the close by a second.
+        wait_until(lambda: count("cm_tx_msgs/dreq"), "the initiator to close it", 200)
+        time.sleep(2)
     write.wait(300)
-    assert connects() > before
+    assert count("cm_rx_msgs/rep") > before
     if ours:
         for guest in (client, server):
             explained(guest, "", "IB_DREQ_LATE|IB_PEER_FAILED|QP_FAILED|IB_STALE|IB_EVICTED")
